@@ -1,0 +1,31 @@
+"""Writes that either finish or leave the destination as it was."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def beside(destination: Path) -> Path:
+    """An unused hidden name in the destination's folder, with the same suffix."""
+    return destination.with_name(f".{uuid.uuid4().hex[:12]}.{destination.name}")
+
+
+def flush(path: Path) -> None:
+    """Wait until the file is on disk, so that a rename cannot overtake its contents."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def atomic_file(destination: Path) -> Iterator[Path]:
+    """Yield a path to write to, and rename it over `destination` if the block succeeds."""
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    draft = beside(destination)
+    try:
+        yield draft
+        flush(draft)
+        draft.replace(destination)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""What users hold: a trained model, and the ways to get one."""
