@@ -1,0 +1,33 @@
+"""The `train` section of a configuration."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from clickwise.settings import Settings
+
+
+class TrainConfig(Settings):
+    """A model's recipe replaces the defaults below with ones that suit the data; users override both."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    batch_size: PositiveInt = 4096
+    lr: PositiveFloat = 0.001
+    embedding_l2: NonNegativeFloat = 0.0
+    """(l2 / 2) * |table|^2 is added to each batch's mean loss."""
+    schedule: Literal["planned", "plateau"] = "planned"
+    epochs: PositiveInt = 10
+    patience: PositiveInt = 2
+    """Stop after this many checks in a row without a better validation score."""
+    checks_per_epoch: PositiveInt = 1
+    monitor: Literal["auc", "logloss"] = "auc"
+    average_epochs: NonNegativeFloat = 0.0
+    """Validate and keep a moving average of the weights, which reaches this far back. 0 turns it off."""
+    unknown_rate: Annotated[float, Field(ge=0, lt=1)] = 0.001
+    """The share of ids shown as unknown in training, so that the unknown rows are trained."""
+    clip_norm: PositiveFloat = 10.0
+    table_updates: Literal["auto", "exact", "touched"] = "auto"
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    calibrate: bool = True
+    checkpoint_seconds: NonNegativeFloat = 30.0
