@@ -1,6 +1,5 @@
-"""Architectures and their registry. Importing a model's module registers it."""
+"""Architectures and their registry."""
 
-from clickwise.models import dcn, deepfm, dnn, fm, lr
 from clickwise.models.base import Architecture, DeepConfig, EmbeddingConfig, ModelConfig
 from clickwise.models.network import Network
 from clickwise.models.registry import model_names, register
@@ -11,11 +10,6 @@ __all__ = [
     "EmbeddingConfig",
     "ModelConfig",
     "Network",
-    "dcn",
-    "deepfm",
-    "dnn",
-    "fm",
-    "lr",
     "model_names",
     "register",
 ]

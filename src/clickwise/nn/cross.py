@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from clickwise.nn.init import initialise
+
 
 class CrossNetwork(nn.Module):
     """Layers of x <- x0 (x . w) + b + x (Wang et al. 2017). B x N -> B x N.
@@ -23,3 +25,36 @@ class CrossNetwork(nn.Module):
         for product, shift in zip(products.unbind(1), shifts.unbind(0), strict=True):
             multiple = multiple * (1 + product) + shift
         return torch.addcmul(biases[-1], x0, multiple[:, None])
+
+
+class CrossLayer(nn.Module):
+    """y = x0 * (W x + b) (Wang et al. 2021), with W = U V' if `rank` is given. B x N, B x N -> B x N.
+
+    DCN-v2 adds x to this. With `bias_outside`, y = x0 * (W x) + b, as AdaEnsemble's expert has it.
+    """
+
+    def __init__(self, width: int, rank: int | None = None, *, bias_outside: bool = False) -> None:
+        super().__init__()
+        self.reduce = nn.Linear(width, rank, bias=False) if rank else nn.Identity()
+        self.linear = nn.Linear(rank or width, width, bias=not bias_outside)
+        self.bias = nn.Parameter(torch.zeros(width)) if bias_outside else None
+        initialise(self)
+
+    def forward(self, x: Tensor, x0: Tensor) -> Tensor:
+        mixed = self.linear(self.reduce(x))
+        return x0 * mixed if self.bias is None else torch.addcmul(self.bias, x0, mixed)
+
+
+class PolynomialLayer(nn.Module):
+    """y = x * (W x0), with no bias or activation (Yan and Li 2023). ... x N, ... x N -> ... x N.
+
+    xDeepInt adds x to this, and gives it the fields as the last axis, so that W mixes fields.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(width, width, bias=False)
+        initialise(self)
+
+    def forward(self, x: Tensor, x0: Tensor) -> Tensor:
+        return x * self.linear(x0)
