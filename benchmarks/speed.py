@@ -1,0 +1,97 @@
+"""Time a DeepFM training step, scoring and a whole fit beside FuxiCTR and Torch-RecHub.
+
+python benchmarks/speed.py [step] [scoring] [fit] [--frappe FOLDER]
+"""
+
+import argparse
+import itertools
+import json
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import peers
+import pyarrow as pa
+import torch
+from shapes import BARS_DEEPFM, BATCH, SHAPES, clickwise_step, random_rows
+from timing import describe_machine, median_ms, print_race, run_command
+
+import clickwise
+from clickwise.data.config import DataConfig
+from clickwise.data.prepare import prepare
+from clickwise.training.hardware import choose_device
+from clickwise.training.metrics import auc
+
+DEVICE, CPU = choose_device("auto"), torch.device("cpu")
+SPLITS = ("train", "valid", "test")
+
+
+def step(shape, sizes):
+    rows = random_rows(sizes)
+    ready = [{k: v.to(DEVICE) for k, v in batch.items()} for batch in peers.ShuffledBatches(rows, False)]
+    batches = itertools.cycle(ready)
+    fuxictr = peers.FuxiDeepFM(sizes, 1e-5, DEVICE)
+    rechub = peers.rechub_stepper(peers.rechub_deepfm(sizes, DEVICE), 1e-5)
+    contenders = {
+        "clickwise": clickwise_step(sizes, rows),
+        "FuxiCTR": lambda: fuxictr.train_step(next(batches)).item(),
+        "Torch-RecHub": lambda: rechub(next(batches)).item(),
+    }
+    print_race(f"step, {shape} shape", median_ms(contenders))
+
+
+def scoring(shape, sizes):
+    """clickwise starts from raw text values; the peers from ids that are already encoded."""
+    rows = random_rows(sizes, batches=16)
+    raw = pa.table({f"f{i}": pa.array([f"{id_:08x}" for id_ in ids]) for i, ids in enumerate(rows.ids.T)})
+    settings = {"model": BARS_DEEPFM, "train.epochs": 1, "data.categorical": raw.column_names}
+    model = clickwise.train(raw.append_column("label", pa.array(rows.labels)), config=settings)
+    fuxictr, rechub = peers.FuxiDeepFM(sizes, 0, CPU).eval(), peers.rechub_deepfm(sizes, CPU).eval()
+    for count in (1, 100, BATCH):
+        given = raw[:count] if count == BATCH else raw[:count].to_pylist()
+        batch = peers.as_columns(torch.tensor(rows.ids[:count]))
+        contenders = {
+            "clickwise": lambda given=given: model.predict(given),
+            "FuxiCTR": torch.inference_mode()(lambda batch=batch: fuxictr(batch)),
+            "Torch-RecHub": torch.inference_mode()(lambda batch=batch: rechub(batch)),
+        }
+        print_race(f"scoring {count} rows, {shape} shape", median_ms(contenders, repeats=3 + 200 // count))
+
+
+def fit(frappe, seed):
+    """The whole clickwise process, on its defaults and a cold cache, against FuxiCTR's `fit` call alone."""
+    train, valid, test = (frappe / f"{split}.csv" for split in SPLITS)
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["CLICKWISE_CACHE"] = f"{folder}/cache"
+        arguments = ["--valid", valid, "--test", test, "--model", "deepfm", "--seed", seed, "--json"]
+        seconds, printed = run_command("train", train, *arguments, "--out", f"{folder}/model")
+        data = prepare(train, DataConfig(), valid, test)
+        torch.manual_seed(seed)
+        fuxictr = peers.FuxiDeepFM([field.size for field in data.encoder.fields], 0.05, DEVICE)
+        start = time.perf_counter()
+        fuxictr.fit(peers.ShuffledBatches(data.train, True), 100, peers.ShuffledBatches(data.valid, False))
+        theirs = time.perf_counter() - start
+        their_auc = auc(data.test.labels, fuxictr.predict(peers.ShuffledBatches(data.test, False)))
+    print_race(f"fit on Frappe, seed {seed}", {"clickwise": seconds, "FuxiCTR": theirs}, "s")
+    print(
+        f"  test AUC: clickwise {json.loads(printed)['metrics']['test']['auc']:.4f}, FuxiCTR {their_auc:.4f}"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["step", "scoring", "fit"])
+    parser.add_argument("--frappe", type=Path, help="folder with Frappe's train.csv, valid.csv and test.csv")
+    parser.add_argument("--seeds", type=int, default=1)
+    options = parser.parse_args()
+    print(describe_machine())
+    for part in (step, scoring):
+        for shape, sizes in SHAPES.items() if part.__name__ in options.parts else ():
+            part(shape, sizes)
+    if "fit" in options.parts:
+        frappe = options.frappe or Path(os.environ.get("CLICKWISE_DATA", "data")) / "frappe"
+        if not frappe.is_dir():
+            parser.error("the fit needs Frappe: give its folder with --frappe")
+        for seed in range(options.seeds):
+            fit(frappe, seed)
