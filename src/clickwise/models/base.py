@@ -82,3 +82,7 @@ class Architecture(nn.Module):
     def penalty(self) -> Tensor | None:
         """A term to add to the loss of the latest forward pass."""
         return None
+
+    def router_parameters(self) -> list[Tensor]:
+        """The parameters that bi-level training learns on held-out rows."""
+        return []

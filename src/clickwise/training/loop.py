@@ -15,14 +15,13 @@ from clickwise.models import Network
 from clickwise.rows import Rows
 from clickwise.training import metrics, schedules
 from clickwise.training.averaging import WeightAverage
-from clickwise.training.batches import Batches
+from clickwise.training.bilevel import plan_steps
 from clickwise.training.checkpoint import load_checkpoint, save_checkpoint
 from clickwise.training.config import TrainConfig
 from clickwise.training.events import Callback, Progressed, Validated, ignore
 from clickwise.training.hardware import autocast, choose_device
 from clickwise.training.ranks import ALONE, Ranks
 from clickwise.training.scoring import run_in_batches
-from clickwise.training.step import Stepper
 from clickwise.training.table_updates import ExactUpdates
 
 _REPORT_EVERY = 8
@@ -61,6 +60,7 @@ class Trainer:
         valid: Rows,
         config: TrainConfig,
         *,
+        name: str = "",
         callback: Callback = ignore,
         checkpoint: Path | None = None,
         ranks: Ranks = ALONE,
@@ -68,9 +68,9 @@ class Trainer:
         self.device = choose_device(config.device)
         ranks.connect(self.device)
         self.network, self.valid, self.config = network.to(self.device), valid, config
+        self.name = name or network.config.name
         self.callback, self.checkpoint, self.ranks = callback, checkpoint, ranks
-        self.batches = Batches(train, max(config.batch_size, ranks.size), config.seed, self.device, ranks)
-        self.stepper = Stepper(network, config, ranks)
+        self.batches, self.stepper = plan_steps(network, train, config, self.device, ranks)
         self.steps = config.epochs * self.batches.per_epoch
         self.progress = Progress()
         averaged = config.average_epochs > 0 and isinstance(self.stepper.table_updates, ExactUpdates)
@@ -98,6 +98,8 @@ class Trainer:
         progress, config = self.progress, self.config
         started, first_step = time.monotonic(), progress.step
         checkpoint_due = started + config.checkpoint_seconds
+        if self.network.embedding.prior is not None and not progress.history:
+            self._validate(lr=0.0)  # The model that training continues is the one to beat.
         while not progress.finished:
             elapsed = time.monotonic() - started
             share_done = progress.step / self.steps
@@ -109,9 +111,8 @@ class Trainer:
             loss = self._step(lr, min(share_done, 1.0))
             if progress.step % _REPORT_EVERY == 0:
                 rate = (progress.step - first_step) * self.batches.size / (time.monotonic() - started)
-                name = self.network.config.name
                 self.callback(
-                    Progressed(name, progress.step, self.steps, self._epoch, self._finite(loss), rate)
+                    Progressed(self.name, progress.step, self.steps, self._epoch, self._finite(loss), rate)
                 )
             out_of_time = share_done >= 1
             if out_of_time or self._check_is_due():
@@ -159,7 +160,7 @@ class Trainer:
 
     def _validate(self, lr: float) -> None:
         progress = self.progress
-        train_loss = self._finite(self._losses[0] / self._losses[1])
+        train_loss = self._finite(self._losses[0]) / (self._losses[1].item() or math.nan)
         self._losses.zero_()
         self.stepper.table_updates.catch_up()
         candidate = self.average.network if self.average else self.network.eval()
@@ -181,7 +182,7 @@ class Trainer:
         else:
             progress.checks_since_best += 1
             progress.setbacks += 1
-        event = Validated(self.network.config.name, progress.step, self._epoch, train_loss, auc, logloss, lr)
+        event = Validated(self.name, progress.step, self._epoch, train_loss, auc, logloss, lr)
         progress.history.append(asdict(event))
         self.callback(event)
 
