@@ -1,0 +1,46 @@
+"""Finding a column that gives away the label."""
+
+import numpy as np
+
+from clickwise.data.holdout import spread
+from clickwise.fields import Field, spans
+from clickwise.rows import Rows
+
+LEAK_AUC = 0.98
+_ROWS = 20_000
+_LEAST_PER_CLASS = 10
+
+
+def leak_notices(fields: tuple[Field, ...], rows: Rows) -> list[str]:
+    """Click rates by value are learned on half of a sample. A field that then ranks the rest leaks."""
+    sample = rows[spread(len(rows), min(len(rows), _ROWS))]
+    labels = sample.clicks
+    first = np.zeros(len(sample), bool)
+    for value in (0, 1):
+        members = np.flatnonzero(labels == value)
+        if len(members) < _LEAST_PER_CLASS:
+            return []
+        first[members[::2]] = True
+    notices = []
+    for field, (ids, values) in zip(fields, spans(fields), strict=True):
+        if field.kind not in ("id", "value") or field.crossed:
+            continue
+        keys = sample.ids[:, ids.start]
+        if field.kind == "value":
+            numbers = sample.values[:, values.start]
+            keys = keys * 64 + np.searchsorted(np.quantile(numbers, np.linspace(0, 1, 33)), numbers)
+        if (auc := _auc_by_value(keys, labels, first)) >= LEAK_AUC:
+            notices.append(
+                f"WARNING: column '{field.name}' gives away the label: alone it reaches an AUC of {auc:.3f}. "
+                "If it is not known before the click, name it in data.ignore."
+            )
+    return notices
+
+
+def _auc_by_value(keys: np.ndarray, labels: np.ndarray, first: np.ndarray) -> float:
+    from clickwise.training.metrics import auc
+
+    distinct, places = np.unique(keys, return_inverse=True)
+    clicks, seen = (np.bincount(places[first], weights, len(distinct)) for weights in (labels[first], None))
+    rates = (clicks + labels.mean()) / (seen + 1)
+    return float(auc(labels[~first], rates[places[~first]]))

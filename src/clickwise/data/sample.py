@@ -1,0 +1,86 @@
+"""The cells from which a column's kind is inferred: its first filled ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from clickwise.data import arrow
+from clickwise.data.cells import as_text, id_text, per_distinct
+from clickwise.data.config import DataConfig
+from clickwise.data.limits import MAX_ID_LENGTH
+from clickwise.data.outcomes import Outcomes
+from clickwise.data.source import Source
+from clickwise.data.times import ISO
+from clickwise.errors import UserError
+
+SAMPLE_ROWS = 20_000
+
+
+def _spelled(cell: object) -> str:
+    """As `id_text`, but refusing nothing: a long cell may yet be a list, and a huge float a quantity."""
+    text = as_text(cell)
+    return id_text(text) if len(text) <= MAX_ID_LENGTH else text
+
+
+@dataclass(frozen=True)
+class Sample:
+    array: pa.Array
+    row_labels: np.ndarray
+    whole_log: bool
+
+    @cached_property
+    def _filled(self) -> tuple[list[str], np.ndarray, np.ndarray]:
+        spelled, places = per_distinct(self.array, _spelled)
+        order = {text: place for place, text in enumerate(dict.fromkeys(["", *spelled]), -1)}
+        places = np.array([order[text] for text in spelled], int)[places]
+        return list(order)[1:], places[places >= 0], self.row_labels[places >= 0]
+
+    @property
+    def texts(self) -> list[str]:
+        """The distinct filled cells."""
+        return self._filled[0]
+
+    @property
+    def places(self) -> np.ndarray:
+        """For each filled cell, its place in `texts`."""
+        return self._filled[1]
+
+    @property
+    def labels(self) -> np.ndarray:
+        """For each filled cell, its row's label."""
+        return self._filled[2]
+
+
+def sample_columns(source: Source, config: DataConfig, names: Sequence[str]) -> dict[str, Sample]:
+    """The first `SAMPLE_ROWS` rows. A column that is empty there is followed until it is not."""
+    outcomes = Outcomes(config, ISO)
+    parts: dict[str, list[tuple[pa.Array, np.ndarray]]] = {name: [] for name in names}
+    room = dict.fromkeys(names, min(SAMPLE_ROWS, 4_000_000 // (len(names) + 1)))
+    rows, size = 0, max(room.values(), default=0)
+    for batch in source.batches([outcomes.label, *names]):
+        labels = outcomes.labels(batch)
+        rows += len(batch)
+        for name in names:
+            array = batch.columns[name]
+            if room[name] and array.null_count < len(array):
+                start = int(arrow.nulls(array).argmin()) if not parts[name] else 0
+                part = array.slice(start, room[name])
+                parts[name].append((part, labels[start : start + len(part)]))
+                room[name] -= len(part)
+            elif parts[name]:
+                room[name] = max(0, room[name] - len(array))
+        if not any(room.values()) and rows > size:
+            break
+    if not rows:
+        raise UserError(f"There are no rows in {source.name}.")
+    return {name: _joined(own, rows <= size) for name, own in parts.items()}
+
+
+def _joined(parts: list[tuple[pa.Array, np.ndarray]], whole_log: bool) -> Sample:
+    if not parts:
+        return Sample(arrow.from_texts([]), np.empty(0, bool), whole_log)
+    arrays, labels = zip(*(part for part in parts if part[0].type == parts[0][0].type), strict=True)
+    return Sample(pa.concat_arrays(arrays), np.concatenate(labels), whole_log)

@@ -1,0 +1,117 @@
+"""From the cells of a categorical column to ids."""
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from clickwise.data import arrow, kernels, scratch
+from clickwise.data.cells import SPELLINGS, BadCell, id_text, id_texts, per_distinct
+from clickwise.data.limits import MAX_ID_LENGTH
+from clickwise.fields import FIRST_ID, MISSING, UNKNOWN
+
+_WORDS = np.array([int.from_bytes(word.encode(), "big") for word in SPELLINGS], np.int64)
+
+
+class TextTable:
+    """Numbers distinct ids in order of arrival, from `FIRST_ID`."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._slots = np.zeros((2, 2), np.int64)
+        self._offsets = np.zeros(1, np.int64)
+        self._data = np.zeros(0, np.uint8)
+
+    @property
+    def texts(self) -> pa.Array:
+        return arrow.from_text_buffers(self._offsets[: self.count + 1], self._data)
+
+    def add(self, array: pa.Array) -> np.ndarray:
+        return self._ids(array, grow=True)
+
+    def find(self, array: pa.Array) -> np.ndarray:
+        return self._ids(array, grow=False)
+
+    def _ids(self, array: pa.Array, grow: bool) -> np.ndarray:
+        texts = id_texts(array)
+        ids = self.look_up(texts, grow, check=True)
+        if len(ids) and ids.min() == kernels.IRREGULAR:
+            rows = np.flatnonzero(ids == kernels.IRREGULAR)
+            try:
+                spelled, places = per_distinct(texts.take(arrow.from_numpy(rows)), id_text)
+            except BadCell as error:
+                error.row = int(rows[error.row])
+                raise
+            ids[rows] = self.look_up(arrow.from_texts(spelled), grow, check=False)[places]
+        return ids
+
+    def look_up(self, texts: pa.Array, grow: bool, check: bool) -> np.ndarray:
+        """Without `check`, the texts must be spelled as `id_text` spells them."""
+        if not len(texts):
+            return np.empty(0, np.int32)
+        offsets, data = arrow.text_buffers(texts)
+        if grow:
+            self._reserve(self.count + len(texts), self._offsets[self.count] + offsets[-1] - offsets[0])
+        table = (self._slots, self._offsets, self._data, self.count)
+        ids, self.count = kernels.look_up(offsets, data, *table, grow, check, _WORDS, MAX_ID_LENGTH)
+        if texts.null_count:
+            ids *= ~arrow.nulls(texts)
+        return ids
+
+    def _reserve(self, count: int, size: int) -> None:
+        self._offsets = scratch.extended(self._offsets, count + 1)
+        self._data = scratch.extended(self._data, size)
+        if 3 * count > 2 * len(self._slots):
+            slots = scratch.zeros((1 << (count * 3 // 2).bit_length(), 2), np.int64)
+            kernels.move_slots(self._slots, slots)
+            self._slots = slots
+
+
+class Vocabulary:
+    """`texts[k]` has the id `FIRST_ID + k`. The indexes are built once, on first use."""
+
+    def __init__(self, texts: pa.Array) -> None:
+        self.texts = texts
+        self.size = FIRST_ID + len(texts)
+
+    def __reduce__(self) -> tuple:
+        return Vocabulary, (self.texts,)
+
+    @cached_property
+    def _table(self) -> TextTable:
+        table = TextTable()
+        table.look_up(self.texts, grow=True, check=False)
+        return table
+
+    @cached_property
+    def index(self) -> dict[str | None, int]:
+        """The id of each cell that is spelled as `id_text` spells it."""
+        known = zip(self.texts.to_pylist(), range(FIRST_ID, self.size), strict=True)
+        return dict(known) | {None: MISSING, "": MISSING}
+
+    def ids(self, array: pa.Array) -> np.ndarray:
+        return self._table.find(array)
+
+    def id(self, cell: object) -> int:
+        return self.index.get(id_text(cell), UNKNOWN)
+
+
+class Buckets:
+    """In place of a vocabulary: the id is `FIRST_ID + MurmurHash3(text) % buckets`."""
+
+    def __init__(self, buckets: int) -> None:
+        self.buckets = buckets
+        self.size = FIRST_ID + buckets
+        self.index: dict[str | None, int] = {None: MISSING, "": MISSING}
+
+    def ids(self, array: pa.Array) -> np.ndarray:
+        table = TextTable()
+        places = table.add(array)
+        hashes = kernels.murmur(*arrow.text_buffers(table.texts))
+        return np.concatenate([[MISSING, UNKNOWN], FIRST_ID + hashes % self.buckets]).astype(np.int32)[places]
+
+    def id(self, cell: object) -> int:
+        data = np.frombuffer(id_text(cell).encode(errors="replace"), np.uint8)
+        if not len(data):
+            return MISSING
+        return FIRST_ID + int(kernels.murmur(np.array([0, len(data)]), data)[0]) % self.buckets
