@@ -1,6 +1,6 @@
 """Architectures and their registry."""
 
-from clickwise.models.base import Architecture, DeepConfig, EmbeddingConfig, ModelConfig
+from clickwise.models.base import Architecture, DeepConfig, EmbeddingConfig, ModelConfig, TwoStreamConfig
 from clickwise.models.network import Network
 from clickwise.models.registry import model_names, register
 
@@ -10,6 +10,7 @@ __all__ = [
     "EmbeddingConfig",
     "ModelConfig",
     "Network",
+    "TwoStreamConfig",
     "model_names",
     "register",
 ]

@@ -4,14 +4,14 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from clickwise.fields import Field
-from clickwise.models.base import Architecture, DeepConfig
+from clickwise.models.base import Architecture, TwoStreamConfig
 from clickwise.models.registry import register
 from clickwise.nn.cross import CrossNetwork
 from clickwise.nn.embedding import Embedded
 from clickwise.nn.mlp import Head
 
 
-class DCNConfig(DeepConfig):
+class DCNConfig(TwoStreamConfig):
     cross_layers: PositiveInt = 3
 
 

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from clickwise.fields import Field
-from clickwise.models.base import Architecture, DeepConfig
+from clickwise.models.base import Architecture, TwoStreamConfig
 from clickwise.models.registry import register
 from clickwise.nn.embedding import Embedded
 from clickwise.nn.fm import FMInteraction
@@ -17,9 +17,10 @@ class DeepFM(Architecture):
     Guo et al. 2017. logit = linear + sum over i < j of e_i . e_j + MLP(x0)
     """
 
+    Config = TwoStreamConfig
     uses_linear = True
 
-    def __init__(self, config: DeepConfig, fields: Sequence[Field]) -> None:
+    def __init__(self, config: TwoStreamConfig, fields: Sequence[Field]) -> None:
         super().__init__(config, fields)
         self.pairs = FMInteraction(len(fields), config.embedding_dim)
         self.mlp = config.mlp(len(fields) * config.embedding_dim)

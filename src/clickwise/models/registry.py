@@ -6,7 +6,7 @@ import os
 import pkgutil
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -69,6 +69,17 @@ def parse_model_config(given: Mapping[str, Any]) -> ModelConfig:
     return architecture_of(str(given["name"])).Config.parse(given, "model")
 
 
+def plugin_sources(names: Iterable[str]) -> str:
+    """A value for `PLUGINS_VARIABLE` with which another process finds these models, as this one does."""
+    sources = _named_plugins()
+    for architecture in (_ARCHITECTURES[name] for name in names if name in _ARCHITECTURES):
+        module = sys.modules.get(architecture.__module__)
+        file = getattr(module, "__file__", None)
+        if file and not _is_built_in(architecture):
+            sources.append(architecture.__module__ if getattr(module, "__package__", None) else file)
+    return ",".join(dict.fromkeys(sources))
+
+
 def _is_built_in(architecture: type[Architecture]) -> bool:
     return architecture.__module__.startswith(f"{__package__}.")
 
@@ -84,13 +95,18 @@ def _import_built_in(name: str) -> None:
         importlib.import_module(f"{__package__}.{name}")
 
 
+def _named_plugins() -> list[str]:
+    return [source.strip() for source in os.environ.get(PLUGINS_VARIABLE, "").split(",") if source.strip()]
+
+
 def _import_plugins() -> None:
-    named = [source.strip() for source in os.environ.get(PLUGINS_VARIABLE, "").split(",")]
-    for source in filter(None, [*_installed_plugins(), *named]):
+    for source in [*_installed_plugins(), *_named_plugins()]:
         try:
             _import_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
         except Exception as error:
-            raise UserError(f"The plug-in '{source}' failed to load: {type(error).__name__}: {error}") from error
+            raise UserError(
+                f"The plug-in '{source}' failed to load: {type(error).__name__}: {error}"
+            ) from error
 
 
 @cache

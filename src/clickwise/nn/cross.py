@@ -1,9 +1,12 @@
 """Cross networks."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
 from clickwise.nn.init import initialise
+from clickwise.nn.limits import check_weights
 
 
 class CrossNetwork(nn.Module):
@@ -41,8 +44,25 @@ class CrossLayer(nn.Module):
         initialise(self)
 
     def forward(self, x: Tensor, x0: Tensor) -> Tensor:
-        mixed = self.linear(self.reduce(x))
-        return x0 * mixed if self.bias is None else torch.addcmul(self.bias, x0, mixed)
+        return x0 * self.mix(x) if self.bias is None else torch.addcmul(self.bias, x0, self.mix(x))
+
+    def mix(self, x: Tensor) -> Tensor:
+        return self.linear(self.reduce(x))
+
+
+class CrossNetworkV2(nn.Module):
+    """Layers of x <- x0 * (W x + b) + x. B x N -> B x N."""
+
+    def __init__(self, width: int, layers: int, rank: int | None = None) -> None:
+        super().__init__()
+        check_weights("A cross layer", width * (2 * rank if rank else width), "Set a low model.rank.")
+        self.layers = nn.ModuleList(CrossLayer(width, rank) for _ in range(layers))
+
+    def forward(self, x0: Tensor) -> Tensor:
+        x = x0
+        for layer in self.layers:
+            x = torch.addcmul(x, x0, cast(CrossLayer, layer).mix(x))
+        return x
 
 
 class PolynomialLayer(nn.Module):

@@ -43,6 +43,7 @@ class FieldEmbedding(nn.Module):
     """
 
     offsets: Tensor
+    prior: Tensor | None
 
     def __init__(self, fields: Sequence[Field], dim: int, *, linear: bool, init_std: float) -> None:
         super().__init__()
@@ -53,6 +54,7 @@ class FieldEmbedding(nn.Module):
         self.register_buffer("offsets", torch.tensor(offsets, dtype=torch.int64), persistent=False)
         rows, width = sum(field.size for field in fields), dim + linear
         self.table = nn.Parameter(torch.empty(rows, width).normal_(std=init_std))
+        self.register_buffer("prior", None, persistent=False)
         self.projections = nn.ModuleDict(
             {str(i): nn.Linear(f.width, width) for i, f in enumerate(fields) if f.kind == "vector"}
         )
@@ -62,6 +64,8 @@ class FieldEmbedding(nn.Module):
     def forward(self, ids: Tensor, values: Tensor) -> Embedded:
         """Embed a batch. Columns of `ids` beyond this table's fields are ignored."""
         found = functional.embedding(self.table_rows(ids), self.table, sparse=True)
+        if self.prior is not None:
+            found = found + functional.embedding(self.table_rows(ids), self.prior)
         histories: dict[int, History] = {}
         if len(self._runs) > 1 or self.fields[0].kind != "id":
             found = self._assemble(found, ids, values, histories)
@@ -74,6 +78,18 @@ class FieldEmbedding(nn.Module):
     def table_rows(self, ids: Tensor) -> Tensor:
         """The row of the table for each id."""
         return ids[:, : len(self.offsets)] + self.offsets
+
+    @torch.no_grad()
+    def hold_as_prior(self) -> None:
+        """Freeze the table and learn a difference from it, so that L2 pulls towards it and not to zero."""
+        self.prior = self.table.clone()
+        self.table.zero_()
+
+    @torch.no_grad()
+    def merge_prior(self) -> None:
+        if self.prior is not None:
+            self.table.add_(self.prior)
+            self.prior = None
 
     def _assemble(self, found: Tensor, ids: Tensor, values: Tensor, histories: dict[int, History]) -> Tensor:
         parts = []

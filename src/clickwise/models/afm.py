@@ -1,0 +1,42 @@
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import PositiveInt
+from torch import Tensor
+
+from clickwise.fields import Field
+from clickwise.models.base import Architecture, EmbeddingConfig, Rate
+from clickwise.models.recipes import DataShape, shallow_recipe
+from clickwise.models.registry import register
+from clickwise.nn.dropout import Dropout
+from clickwise.nn.embedding import Embedded
+from clickwise.nn.mlp import Head
+from clickwise.nn.pairs import PairAttention
+
+
+class AFMConfig(EmbeddingConfig):
+    attention_width: PositiveInt = 16
+    dropout: Rate = 0.0
+
+
+@register("afm")
+class AFM(Architecture):
+    """Attentional factorisation machine: each row weights the pairs of fields in its own way.
+
+    Xiao et al. 2017. logit = linear + p . (softmax-weighted sum over i < j of e_i * e_j)
+    """
+
+    Config = AFMConfig
+    uses_linear = True
+
+    def __init__(self, config: AFMConfig, fields: Sequence[Field]) -> None:
+        super().__init__(config, fields)
+        self.pool = PairAttention(len(fields), config.embedding_dim, config.attention_width)
+        self.dropout, self.head = Dropout(config.dropout), Head(config.embedding_dim)
+
+    def forward(self, x: Embedded) -> Tensor:
+        return x.linear + self.head(self.dropout(self.pool(x.deep)))
+
+    @classmethod
+    def recipe(cls, shape: DataShape) -> dict[str, Any]:
+        return shallow_recipe(shape)

@@ -1,0 +1,52 @@
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import pydantic
+import torch
+from torch import Tensor
+
+from clickwise.fields import Field
+from clickwise.models.base import Architecture, EmbeddingConfig
+from clickwise.models.recipes import DataShape, shallow_recipe
+from clickwise.models.registry import register
+from clickwise.nn.anova import anova_kernels
+from clickwise.nn.embedding import Embedded
+
+
+class HOFMConfig(EmbeddingConfig):
+    order: Annotated[int, pydantic.Field(ge=2, le=8)] = 3
+    shared: bool = False
+    """Whether all orders use the same vectors. Otherwise each order has its own."""
+
+    def vector_size(self, fields: int) -> int:
+        return self.embedding_dim * (1 if self.shared else self.order - 1)
+
+    def unused(self) -> set[str]:
+        return {"shared"} if self.order == 2 else set()
+
+
+@register("hofm")
+class HOFM(Architecture):
+    """Higher-order factorisation machine: products of two, three or more fields.
+
+    Blondel et al. 2016. logit = linear + sum of the ANOVA kernels of orders 2..m
+    """
+
+    Config = HOFMConfig
+    uses_linear = True
+
+    def __init__(self, config: HOFMConfig, fields: Sequence[Field]) -> None:
+        super().__init__(config, fields)
+        self.dim, self.order, self.shared = config.embedding_dim, config.order, config.shared
+
+    def forward(self, x: Embedded) -> Tensor:
+        if self.shared:
+            kernels = anova_kernels(x.deep, self.order)[1:]
+        else:
+            tables = enumerate(x.deep.split(self.dim, dim=2), start=2)
+            kernels = [anova_kernels(vectors, order)[-1] for order, vectors in tables]
+        return x.linear + torch.cat(kernels, dim=1).sum(dim=1)
+
+    @classmethod
+    def recipe(cls, shape: DataShape) -> dict[str, Any]:
+        return shallow_recipe(shape)

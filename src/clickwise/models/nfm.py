@@ -1,0 +1,28 @@
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from clickwise.fields import Field
+from clickwise.models.base import Architecture, DeepConfig
+from clickwise.models.registry import register
+from clickwise.nn.anova import anova_kernels
+from clickwise.nn.embedding import Embedded
+from clickwise.nn.mlp import Head
+
+
+@register("nfm")
+class NFM(Architecture):
+    """Neural factorisation machine: an MLP on the pooled products of all pairs of fields.
+
+    He and Chua 2017. logit = linear + MLP(sum over i < j of e_i * e_j)
+    """
+
+    uses_linear = True
+
+    def __init__(self, config: DeepConfig, fields: Sequence[Field]) -> None:
+        super().__init__(config, fields)
+        self.mlp = config.mlp(config.embedding_dim)
+        self.head = Head(self.mlp.outputs)
+
+    def forward(self, x: Embedded) -> Tensor:
+        return x.linear + self.head(self.mlp(anova_kernels(x.deep, 2)[1]))

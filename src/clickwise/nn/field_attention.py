@@ -1,0 +1,149 @@
+"""Field attention: reweighting a row's embeddings before a model sees them."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from clickwise.nn.init import initialise
+from clickwise.nn.limits import check_weights
+from clickwise.nn.self_attention import SelfAttention, check_attention_size
+
+
+def field_mean(fields: Tensor) -> Tensor:
+    return fields.sum(dim=2) / fields.shape[2]
+
+
+def field_max(fields: Tensor) -> Tensor:
+    # With the index at hand, the backward pass is one scatter. That of `amax` takes ten times as long.
+    return fields.max(dim=2).values if fields.requires_grad else fields.amax(dim=2)
+
+
+def field_std(fields: Tensor) -> Tensor:
+    """The population value. As a norm it has gradient 0 at a constant vector, where sqrt(var) has NaN."""
+    centred = fields - field_mean(fields)[:, :, None]
+    return torch.linalg.vector_norm(centred, dim=2) / math.sqrt(fields.shape[2])
+
+
+STATISTICS = {"mean": field_mean, "max": field_max, "std": field_std}
+GATES: dict[str, Callable[[Tensor], Tensor]] = {
+    "sigmoid": lambda excited: 2 * torch.sigmoid(excited),
+    "linear": lambda excited: excited,
+    "relu": torch.relu,
+}
+
+
+class Bottleneck(nn.Module):
+    """X(z) = W2 ReLU(W1 z), of width max(1, `inputs` // `ratio`) (Hu et al. 2018). The result is fp32."""
+
+    def __init__(self, inputs: int, outputs: int, ratio: int) -> None:
+        super().__init__()
+        width = max(1, inputs // ratio)
+        check_weights("The attention", width * (inputs + outputs), "Raise its ratio or lower embedding_dim.")
+        self.reduce, self.restore = (
+            nn.Linear(inputs, width, bias=False),
+            nn.Linear(width, outputs, bias=False),
+        )
+        initialise(self)
+
+    def forward(self, z: Tensor) -> Tensor:
+        return self.restore(self.reduce(z).relu_()).float()
+
+
+class Reweighting(nn.Module):
+    """V = weights(E) * E. B x F x D -> B x F x D."""
+
+    def weights(self, fields: Tensor) -> Tensor:
+        """B x F x 1, or B x F x D."""
+        raise NotImplementedError
+
+    def forward(self, fields: Tensor) -> Tensor:
+        return fields * self.weights(fields)
+
+
+class VectorGate(Reweighting):
+    """One weight for each field, from statistics of the fields' vectors.
+
+    A = X([z1, z2]) or, if `separate`, X1(z1) + X2(z2). The weights are gate(A).
+    """
+
+    def __init__(
+        self, fields: int, statistics: Sequence[str], ratio: int, gate: str, *, separate: bool = False
+    ) -> None:
+        super().__init__()
+        self.gate = gate
+        self.groups = [[name] for name in statistics] if separate else [list(statistics)]
+        self.excite = nn.ModuleList(Bottleneck(len(group) * fields, fields, ratio) for group in self.groups)
+
+    def weights(self, fields: Tensor) -> Tensor:
+        first, *others = (
+            excite(torch.cat([STATISTICS[name](fields) for name in group], dim=1))
+            for excite, group in zip(self.excite, self.groups, strict=True)
+        )
+        return GATES[self.gate](sum(others, first))[:, :, None]
+
+
+class BitwiseGate(Reweighting):
+    """One weight for each element: gate(X(x0))."""
+
+    def __init__(self, fields: int, dim: int, ratio: int, gate: str) -> None:
+        super().__init__()
+        self.gate, self.excite = gate, Bottleneck(fields * dim, fields * dim, ratio)
+
+    def weights(self, fields: Tensor) -> Tensor:
+        return GATES[self.gate](self.excite(fields.flatten(1))).view_as(fields)
+
+
+class ConvolutionGate(Reweighting):
+    """Efficient channel attention (Wang et al. 2020): sigmoid of a convolution along the fields' means."""
+
+    def __init__(self, fields: int) -> None:
+        super().__init__()
+        size = int((math.log2(fields) + 1) / 2) | 1
+        self.convolution = nn.Conv1d(1, 1, size, padding=size // 2, bias=False)
+
+    def weights(self, fields: Tensor) -> Tensor:
+        return torch.sigmoid(self.convolution(field_mean(fields)[:, None]).float()).transpose(1, 2)
+
+
+class FieldSelfAttention(nn.Module):
+    """V = multi-head self-attention over the fields, with a learned bias on each pair's score.
+
+    Small embeddings all score alike, so plain self-attention would start by giving every field the same
+    mean vector. Instead the bias starts with each field attending mostly to itself, and the value
+    projection starts as the identity: like the sigmoid gate, the layer starts near V = E.
+    """
+
+    OWN_SHARE = 0.95
+
+    def __init__(self, fields: int, dim: int, heads: int) -> None:
+        super().__init__()
+        check_attention_size(fields, heads, "model.attention.heads")
+        width = heads * math.ceil(dim / heads)
+        self.attention = SelfAttention(dim, width, heads)
+        odds = self.OWN_SHARE / (1 - self.OWN_SHARE) * max(1, fields - 1)
+        self.bias = nn.Parameter(torch.eye(fields).repeat(heads, 1, 1) * math.log(odds))
+        nn.init.eye_(self.attention.project.weight[2 * width :])
+
+    def weights(self, fields: Tensor) -> Tensor:
+        """The attention that each field receives, B x F x 1. Its mean over fields is 1."""
+        return self.attention.weights_and_values(fields, self.bias)[0].sum(dim=2).mean(dim=1)[:, :, None]
+
+    def forward(self, fields: Tensor) -> Tensor:
+        return self.attention(fields, self.bias)[:, :, : fields.shape[2]].float()
+
+
+class FieldAttention(nn.Module):
+    """norm(mechanism(E) + E), where the sum and the layer normalisation are optional."""
+
+    def __init__(
+        self, mechanism: Reweighting | FieldSelfAttention, dim: int, *, residual: bool, layer_norm: bool
+    ) -> None:
+        super().__init__()
+        self.mechanism, self.residual = mechanism, residual
+        self.norm = nn.LayerNorm(dim) if layer_norm else nn.Identity()
+
+    def forward(self, fields: Tensor) -> Tensor:
+        updated = self.mechanism(fields)
+        return self.norm(updated + fields if self.residual else updated)

@@ -1,0 +1,27 @@
+"""Batch normalisation, and the activation that is built on it."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class BatchNorm(nn.BatchNorm1d):
+    """Batch normalisation that uses its running statistics for a training batch of fewer than two rows."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        from_batch = self.training and len(x) > 1
+        mean, variance = self.running_mean, self.running_var
+        return functional.batch_norm(x, mean, variance, self.weight, self.bias, from_batch, eps=self.eps)
+
+
+class Dice(nn.Module):
+    """y = p x + (1 - p) alpha x, with p = sigmoid((x - mean) / std) over the batch (Zhou et al. 2018)."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm = BatchNorm(width, eps=1e-8, affine=False)
+        self.alpha = nn.Parameter(torch.zeros(width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        alpha = self.alpha.to(x.dtype)
+        return x * torch.addcmul(alpha, self.norm(x).sigmoid_(), 1 - alpha)
