@@ -1,10 +1,13 @@
 """Writes that either finish or leave the destination as it was."""
 
+import json
+import math
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 
 def beside(destination: Path) -> Path:
@@ -29,3 +32,16 @@ def atomic_file(destination: Path) -> Iterator[Path]:
         draft.replace(destination)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def strict_json(value: Any) -> str:
+    """JSON that any parser reads: a number that is not finite becomes null."""
+    return json.dumps(_finite(value), indent=2)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,10 +1,20 @@
 """Results go to standard output; progress and notices to standard error."""
 
-import json
-import math
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+from clickwise.files import strict_json
+
+_METRICS = {
+    "auc": "AUC",
+    "group_auc": "group AUC",
+    "logloss": "log loss",
+    "normalized_entropy": "normalised entropy",
+    "predicted_over_observed": "predicted / observed",
+    "click_rate": "click rate",
+    "rows": "rows",
+}
 
 
 def note(text: str) -> None:
@@ -12,8 +22,7 @@ def note(text: str) -> None:
 
 
 def print_json(result: Any) -> None:
-    """Print strict JSON: a number that is not finite becomes null."""
-    print(json.dumps(_finite(result), indent=2))
+    print(strict_json(result))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -31,9 +40,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     Console().print(table)
 
 
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def print_metrics(columns: Mapping[str, Mapping[str, float]]) -> None:
+    """Print sets of metrics side by side, each under its title."""
+    names = [name for name in _METRICS if all(name in results for results in columns.values())]
+    print_table(["", *columns], ([_METRICS[n], *(results[n] for results in columns.values())] for n in names))

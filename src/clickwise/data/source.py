@@ -54,7 +54,7 @@ class Source:
         self.config = config
         self.labels = (config.label,) if config.label else LABEL_NAMES
         self.expected = expected
-        self.paths = _paths(data)
+        self.paths = paths_of(data)
         self.frame = None if self.paths else data if isinstance(data, Frame) else Frame(data)
         self.name = "the data" if self.frame else str(self.paths[0] if len(self.paths) == 1 else data)
         self._first: Table | None = None
@@ -66,7 +66,7 @@ class Source:
             if index or self._first is None:
                 table = open_file(path, self.config, self.labels, self.expected)
                 self._first = self._first or table
-            yield table if index else self._first  # type: ignore[misc]
+            yield table if index else self._first
 
     @property
     def first(self) -> Table:
@@ -150,9 +150,9 @@ def _hint(name: str, present: Sequence[str]) -> str:
     return did_you_mean(name, present) or f" It has: {listed}."
 
 
-def _paths(data: Any) -> list[Path]:
+def paths_of(data: Any) -> list[Path]:
     if isinstance(data, list | tuple) and data and all(isinstance(item, str | os.PathLike) for item in data):
-        return [path for item in data for path in _paths(item)]
+        return [path for item in data for path in paths_of(item)]
     if not isinstance(data, str | os.PathLike):
         return []
     path = Path(data).expanduser()

@@ -1,7 +1,9 @@
 """Choices that depend on the machine: device, precision, and whether a table fits."""
 
+import ctypes
 import math
 import os
+import platform
 from contextlib import AbstractContextManager
 
 import torch
@@ -31,6 +33,15 @@ def choose_precision(setting: str, device: torch.device) -> str:
 def autocast(precision: str, device: torch.device) -> AbstractContextManager[object]:
     """Under bf16, matrix products are reduced; weights, table, FM term and loss stay fp32."""
     return torch.autocast(device.type, dtype=torch.bfloat16, enabled=precision == "bf16")
+
+
+def reuse_freed_memory() -> None:
+    """Ask glibc to keep what one step frees for the next, in place of faulting it in page by page again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 256 << 20)
+        mallopt(mmap_threshold, 32 << 20)
 
 
 def check_table_fits(rows: int, width: int, copies: int, device: torch.device) -> None:

@@ -11,7 +11,7 @@ from clickwise.models import Network
 from clickwise.training.adam import Adam
 from clickwise.training.batches import Batch
 from clickwise.training.config import TrainConfig
-from clickwise.training.hardware import autocast, choose_precision
+from clickwise.training.hardware import autocast, choose_precision, reuse_freed_memory
 from clickwise.training.ranks import ALONE, Ranks
 from clickwise.training.table_updates import RowGradient, choose_updates
 
@@ -21,6 +21,7 @@ class Stepper:
 
     def __init__(self, network: Network, config: TrainConfig, ranks: Ranks = ALONE) -> None:
         self.network, self.config, self.ranks = network, config, ranks
+        reuse_freed_memory()
         self.table = network.embedding.table
         self.precision = choose_precision(config.precision, self.table.device)
         self.adam = Adam([p for p in network.parameters() if p is not self.table])

@@ -1,0 +1,4 @@
+from clickwise.cli.app import main
+
+if __name__ == "__main__":
+    main()

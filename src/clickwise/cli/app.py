@@ -1,0 +1,47 @@
+"""The `clickwise` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from clickwise import __version__
+from clickwise.cli import compare, demo, models, report, score, study, train
+from clickwise.cli.output import note
+from clickwise.errors import UserError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+app.command()(demo.demo)
+app.command()(train.train)
+app.command()(score.predict)
+app.command()(score.evaluate)
+app.command()(compare.compare)
+app.command()(study.study)
+app.command()(report.report)
+app.command()(models.models)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"clickwise {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Click-through-rate prediction: from a raw click log to a calibrated model."""
+
+
+def main() -> None:
+    """Run a command. What the user can put right ends with one message and exit status 2."""
+    try:
+        app(prog_name="clickwise")
+    except (UserError, OSError) as error:
+        note(f"Error: {error}")
+        sys.exit(2)

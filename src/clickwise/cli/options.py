@@ -1,0 +1,18 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+ModelFolder = Annotated[Path, Argument(metavar="DIR", help="A saved model.")]
+Log = Annotated[str, Argument(help="A file, folder or glob.")]
+Label = Annotated[str | None, Option(help="The click column. Found by its name if left out.")]
+Valid = Annotated[str | None, Option(help="The validation log. Without it, rows of DATA are held out.")]
+ConfigFile = Annotated[Path | None, Option(help="A YAML file of settings.")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. Repeatable.")
+]
+Seed = Annotated[int | None, Option(help="The same seed gives the same weights.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Encoding = Annotated[str | None, Option(help="The file's text encoding, if not that of the training log.")]

@@ -1,0 +1,5 @@
+"""`auto`."""
+
+
+def search(counter, config, run):
+    raise NotImplementedError

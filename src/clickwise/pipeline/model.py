@@ -1,0 +1,106 @@
+"""A trained model: encoder, count features, networks and calibration."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from clickwise.data import arrow
+from clickwise.data.counts import Counts
+from clickwise.data.encoder import Chunk, Encoder
+from clickwise.data.vocabulary import TextTable
+from clickwise.errors import UserError
+from clickwise.pipeline import folder
+from clickwise.pipeline.notices import log_notices, scoring_notices
+from clickwise.pipeline.scorer import Member, Scorer
+from clickwise.rows import Rows
+from clickwise.training import metrics
+from clickwise.training.events import Callback
+from clickwise.training.scoring import SCORING_BATCH, run_in_batches
+
+
+class Model:
+    """Scores raw rows. `data` is a path, a glob, a pandas, Polars or Arrow frame, or a list of dicts."""
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        members: Sequence[Member],
+        bias: float,
+        counts: Counts | None = None,
+        summary: dict[str, Any] | None = None,
+    ) -> None:
+        self.encoder, self.members, self.bias, self.counts = encoder, list(members), bias, counts
+        self.scorer = Scorer(members, bias)
+        self.summary = summary or {}
+        """How training went, as `clickwise train --json` prints it."""
+
+    def __repr__(self) -> str:
+        return f"<clickwise.Model {' + '.join(m.name for m in self.members)} for '{self.encoder.label}'>"
+
+    def predict(self, data: Any) -> np.ndarray:
+        """The click probability of each row, in order."""
+        return np.concatenate([np.empty(0), *(scores for scores, _ in self.stream(data))])
+
+    def evaluate(
+        self, data: Any, group: str | None = None, *, callback: Callback = log_notices
+    ) -> dict[str, float]:
+        """The metrics on labelled rows. With `group`, also the AUC within the values of that column."""
+        scores, outcomes, groups, numbering = [], [], [], TextTable()
+        for part, chunk in self.stream(data, labels=True, keep=[group] if group else (), callback=callback):
+            scores.append(part)
+            outcomes.append((chunk.rows.clicks, chunk.rows.weights))
+            if chunk.kept is not None:
+                groups.append(numbering.add(arrow.plain(chunk.kept[0])))
+        if not scores:
+            raise UserError("There are no rows to evaluate on.")
+        labels, weights = zip(*outcomes, strict=True)
+        return metrics.evaluate(
+            np.concatenate(labels),
+            np.concatenate(scores),
+            None if weights[0] is None else np.concatenate(weights),
+            np.concatenate(groups) if groups else None,
+        )
+
+    def stream(
+        self, data: Any, *, labels: bool = False, keep: Sequence[str] = (), callback: Callback = log_notices
+    ) -> Iterator[tuple[np.ndarray, Chunk]]:
+        """Probabilities for one chunk of rows at a time, for data of any size."""
+        unknown: Counter[str] = Counter()
+        stray: Counter[str] = Counter()
+        rows = 0
+        for chunk in self.encoder.encode(data, labels=labels, keep=keep):
+            unknown.update(chunk.unknown)
+            stray.update(chunk.stray)
+            rows += len(chunk.rows)
+            yield self.score(chunk.rows), chunk
+        for notice in scoring_notices(unknown, stray, rows):
+            callback(notice)
+
+    def score(self, rows: Rows) -> np.ndarray:
+        """The click probability of rows that the encoder has encoded."""
+        parts = (run_in_batches(self.scorer, self.inputs(chunk)) for chunk in rows.chunks(16 * SCORING_BATCH))
+        return np.concatenate([np.empty(0), *parts])
+
+    def inputs(self, rows: Rows) -> Rows:
+        """Encoded rows as the networks take them: with count features, if the model has any."""
+        return rows if self.counts is None else self.counts.append_to(rows)
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the model as a folder, all or nothing. Only `overwrite` replaces another model."""
+        contents = folder.Contents(self.encoder, self.members, self.bias, self.counts, self.summary)
+        folder.write(Path(path), contents, overwrite=overwrite)
+
+
+def load(path: str | os.PathLike[str], *, encoding: str | None = None) -> Model:
+    """Open a saved model. It reads text files in `encoding`, by default that of its training log."""
+    contents = folder.read(Path(path))
+    if encoding is not None:
+        config = contents.encoder.config
+        config = config.parse(config.model_dump(exclude_defaults=True) | {"encoding": encoding}, "data")
+        contents = contents._replace(encoder=replace(contents.encoder, config=config))
+    return Model(*contents)
