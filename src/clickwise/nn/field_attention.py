@@ -123,12 +123,12 @@ class FieldSelfAttention(nn.Module):
         width = heads * math.ceil(dim / heads)
         self.attention = SelfAttention(dim, width, heads)
         odds = self.OWN_SHARE / (1 - self.OWN_SHARE) * max(1, fields - 1)
-        self.bias = nn.Parameter(torch.eye(fields).repeat(heads, 1, 1) * math.log(odds))
+        self.bias = nn.Parameter(torch.eye(fields)[:, None].repeat(1, heads, 1) * math.log(odds))
         nn.init.eye_(self.attention.project.weight[2 * width :])
 
     def weights(self, fields: Tensor) -> Tensor:
         """The attention that each field receives, B x F x 1. Its mean over fields is 1."""
-        return self.attention.weights_and_values(fields, self.bias)[0].sum(dim=2).mean(dim=1)[:, :, None]
+        return self.attention.weights(fields, self.bias).sum(dim=1)[:, :, None] / self.attention.heads
 
     def forward(self, fields: Tensor) -> Tensor:
         return self.attention(fields, self.bias)[:, :, : fields.shape[2]].float()
