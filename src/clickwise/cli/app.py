@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from clickwise import __version__
-from clickwise.cli import compare, demo, models, report, score, study, train
+from clickwise.cli import compare, datasets, demo, inspect, models, report, score, study, train
 from clickwise.cli.output import note
 from clickwise.errors import UserError
 
@@ -20,7 +20,9 @@ app.command()(score.evaluate)
 app.command()(compare.compare)
 app.command()(study.study)
 app.command()(report.report)
+app.command()(inspect.inspect)
 app.command()(models.models)
+app.command()(datasets.datasets)
 
 
 def _print_version(asked: bool) -> None:

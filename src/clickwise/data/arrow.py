@@ -1,6 +1,7 @@
 """Between Arrow, NumPy and Python, by buffers: pyarrow's own converters import pandas, which is slow."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -90,9 +91,19 @@ def from_text_buffers(offsets: np.ndarray, data: np.ndarray | bytes) -> pa.Array
     return pa.Array.from_buffers(TEXT, len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)])
 
 
+def pack(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Python strings as `text_buffers` gives them."""
+    joined = "".join(texts)
+    pieces: Sequence[str | bytes] = (
+        texts if joined.isascii() else [text.encode(errors="replace") for text in texts]
+    )
+    offsets = np.fromiter(accumulate(map(len, pieces), initial=0), np.int64, len(texts) + 1)
+    offsets.flags.writeable = False
+    return offsets, np.frombuffer(joined.encode(errors="replace"), np.uint8)
+
+
 def from_texts(texts: Sequence[str]) -> pa.Array:
-    encoded = [text.encode(errors="replace") for text in texts]
-    return from_text_buffers(np.cumsum([0, *map(len, encoded)], dtype=np.int64), b"".join(encoded))
+    return from_text_buffers(*pack(texts))
 
 
 def from_lengths(counts: np.ndarray | Sequence[int], items: pa.Array) -> pa.Array:

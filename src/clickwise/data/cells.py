@@ -45,6 +45,8 @@ def shown(cell: Any) -> str:
 
 def native(cell: Any) -> Any:
     """A single value in Python's own types, with None for pandas' missing values."""
+    if cell is None or type(cell) in (int, float, str):
+        return cell
     if isinstance(cell, np.datetime64):
         return cell.astype("datetime64[us]").item()
     if isinstance(cell, np.generic):
@@ -56,6 +58,8 @@ def native(cell: Any) -> Any:
 
 def as_text(cell: Any) -> str:
     """A single value as it would stand in a CSV file."""
+    if type(cell) is str:
+        return cell
     cell = native(cell)
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")

@@ -24,50 +24,73 @@ def fold(name: str) -> str:
 class ListConfig(Settings):
     """How to read one list column. What is left out is inferred."""
 
-    separator: str | None = Field(None, min_length=1, max_length=1, description="Between items, in text.")
-    limit: int | None = Field(None, ge=1, le=MAX_WIDTH, description="Overrides `data.list_limit`.")
-    shares: str | Literal[False] | None = Field(None, description="The column whose ids the items are.")
-    times: str | Literal[False] | None = Field(None, description="The list column with each item's time.")
+    separator: str | None = Field(
+        default=None, min_length=1, max_length=1, description="Between items, in text."
+    )
+    limit: int | None = Field(default=None, ge=1, le=MAX_WIDTH, description="Overrides `data.list_limit`.")
+    shares: str | Literal[False] | None = Field(
+        default=None, description="The column whose ids the items are."
+    )
+    times: str | Literal[False] | None = Field(
+        default=None, description="The list column with each item's time."
+    )
 
 
 class DataConfig(Settings):
     """How a log is read and encoded. Nothing here depends on the model or on the training seed."""
 
-    label: str | None = Field(None, description="The click column. Inferred from its name if left out.")
-    weight: str | None = Field(None, description="The column with each row's weight.")
-    negative_rate: float = Field(1.0, gt=0, le=1, description="The share of non-clicks that the log kept.")
-    time: str | None = Field(None, description="The column that orders rows; the latest ones validate.")
+    label: str | None = Field(
+        default=None, description="The click column. Inferred from its name if left out."
+    )
+    weight: str | None = Field(default=None, description="The column with each row's weight.")
+    negative_rate: float = Field(
+        default=1.0, gt=0, le=1, description="The share of non-clicks that the log kept."
+    )
+    time: str | None = Field(
+        default=None, description="The column that orders rows; the latest ones validate."
+    )
     valid_fraction: float | None = Field(
-        None, gt=0, lt=1, description="The share of rows held out. By default a tenth, up to a million."
+        default=None,
+        gt=0,
+        lt=1,
+        description="The share of rows held out. By default a tenth, up to a million.",
     )
 
-    categorical: Names = Field((), description="Columns of ids.")
-    numeric: Names = Field((), description="Columns of quantities.")
-    timestamps: Names = Field((), description="Columns that give an hour and a weekday.")
-    lists: dict[str, ListConfig] = Field({}, description="Tag sets and histories.")
-    vectors: Names = Field((), description="Lists of floats of one length, such as text embeddings.")
-    ignore: Names = Field((), description="Columns to leave out.")
+    categorical: Names = Field(default=(), description="Columns of ids.")
+    numeric: Names = Field(default=(), description="Columns of quantities.")
+    timestamps: Names = Field(default=(), description="Columns that give an hour and a weekday.")
+    lists: dict[str, ListConfig] = Field(default={}, description="Tag sets and histories.")
+    vectors: Names = Field(default=(), description="Lists of floats of one length, such as text embeddings.")
+    ignore: Names = Field(default=(), description="Columns to leave out.")
     crosses: tuple[Annotated[tuple[str, ...], Field(min_length=2)], ...] = Field(
-        (), description="Groups of columns whose combination is one more field."
+        default=(), description="Groups of columns whose combination is one more field."
     )
 
-    min_count: int | None = Field(None, ge=1, description="Ids seen less often in training are unknown.")
+    min_count: int | None = Field(
+        default=None, ge=1, description="Ids seen less often in training are unknown."
+    )
     max_ids: int | None = Field(
-        None, ge=1, description="Ids in all, the most frequent. 4 million unless `min_count` is set."
+        default=None, ge=1, description="Ids in all, the most frequent. 4 million unless `min_count` is set."
     )
     hash: dict[str, Annotated[int, Field(ge=2, le=1 << 30)]] = Field(
-        {}, description="Buckets, for each column that is hashed and has no vocabulary."
+        default={}, description="Buckets, for each column that is hashed and has no vocabulary."
     )
-    numbers: Literal["bins", "value"] = Field("bins", description="Quantile bins, or value x vector.")
-    bins: int | None = Field(None, ge=2, le=1024, description="By default 8 to 100, by the number of rows.")
-    list_limit: int = Field(50, ge=1, le=MAX_WIDTH, description="The latest items that a list keeps.")
+    numbers: Literal["bins", "value"] = Field(default="bins", description="Quantile bins, or value x vector.")
+    bins: int | None = Field(
+        default=None, ge=2, le=1024, description="By default 8 to 100, by the number of rows."
+    )
+    list_limit: int = Field(default=50, ge=1, le=MAX_WIDTH, description="The latest items that a list keeps.")
 
-    preset: str | None = Field(None, description="The settings of a published log: criteo or avazu.")
-    columns: Names = Field((), description="The column names of a file that has no header.")
-    separator: str | None = Field(None, min_length=1, max_length=1, description="Between a line's cells.")
-    encoding: str = Field("utf-8", description="The encoding of text files, such as cp1252 or utf-16.")
-    decimal: Literal[".", ","] | None = Field(None, description="Settles a number such as 1,234.")
-    time_format: str | None = Field(None, description="A strptime pattern, such as '%d/%m/%Y %H:%M'.")
+    preset: str | None = Field(default=None, description="The settings of a published log: criteo or avazu.")
+    columns: Names = Field(default=(), description="The column names of a file that has no header.")
+    separator: str | None = Field(
+        default=None, min_length=1, max_length=1, description="Between a line's cells."
+    )
+    encoding: str = Field(
+        default="utf-8", description="The encoding of text files, such as cp1252 or utf-16."
+    )
+    decimal: Literal[".", ","] | None = Field(default=None, description="Settles a number such as 1,234.")
+    time_format: str | None = Field(default=None, description="A strptime pattern, such as '%d/%m/%Y %H:%M'.")
 
     @field_validator("lists", mode="before")
     @classmethod

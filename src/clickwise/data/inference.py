@@ -12,7 +12,7 @@ from clickwise.data.columns import Categorical, Column, Numeric, Timestamp
 from clickwise.data.config import DataConfig, fold
 from clickwise.data.formats.base import find_column
 from clickwise.data.list_inference import infer_list, pair_histories
-from clickwise.data.numbers import cell_numbers
+from clickwise.data.numbers import cell_numbers, numbers
 from clickwise.data.sample import Sample, sample_columns
 from clickwise.data.source import LABEL_NAMES, Source
 from clickwise.data.times import COUNTER, ISO, find_format
@@ -107,12 +107,12 @@ def _add_column(schema: Schema, name: str, role: str | None, sample: Sample, hol
         return
     schema.columns.append(column)
     schema.reasons[name] = reason
-    if role is None and isinstance(column, Categorical) and len(sample.texts) > 20:
-        if all(map(_WITH_UNIT.fullmatch, sample.texts[:200])):
-            schema.notices.append(
-                f"Column '{name}' is read as categorical, because its numbers have a unit, as in "
-                f"{shown(sample.texts[0])}. Remove the unit to use it as a quantity."
-            )
+    inferred_ids = role is None and isinstance(column, Categorical)
+    if inferred_ids and len(sample.texts) > 20 and all(map(_WITH_UNIT.fullmatch, sample.texts[:200])):
+        schema.notices.append(
+            f"Column '{name}' is read as categorical, because its numbers have a unit, as in "
+            f"{shown(sample.texts[0])}. Remove the unit to use it as a quantity."
+        )
 
 
 def _time_format(sample: Sample, config: DataConfig) -> str | None:
@@ -130,7 +130,7 @@ def _numbers(sample: Sample, config: DataConfig) -> np.ndarray | None:
     probe = sample.texts[:50]
     if len(probe) == 50 and cell_numbers(probe, config.decimal or ".")[1].mean() > 0.5:
         return None
-    values, stray = cell_numbers(sample.texts, config.decimal)
+    values, stray = numbers(arrow.from_texts(sample.texts), config.decimal)
     share = stray[sample.places].mean()
     few = stray.sum() <= max(3, 0.05 * len(stray)) and 2 * stray.sum() < len(stray)
     return values if few and (share <= 0.25 or 10 * stray.sum() < len(stray)) else None
@@ -152,9 +152,9 @@ def _infer(name: str, sample: Sample, config: DataConfig) -> tuple[Column | None
     if listed[0] is not None:
         return listed
     values = _numbers(sample, config)
-    if values is None or _TIME_WORDS.intersection(integers.words(name)):
-        if form := _time_format(sample, config):
-            return Timestamp(name, form), "times" if form == ISO else f"times written as {form}"
+    maybe_time = values is None or _TIME_WORDS.intersection(integers.words(name))
+    if maybe_time and (form := _time_format(sample, config)):
+        return Timestamp(name, form), "times" if form == ISO else f"times written as {form}"
     if values is None or set(sample.texts) <= {"true", "false"}:
         return Categorical(name), "text"
     if _fractional(values):

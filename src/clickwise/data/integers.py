@@ -4,21 +4,16 @@ import re
 
 import numpy as np
 
-_KEYS = (
-    "id ids uid uuid guid key code hash zip zipcode postcode type version group bucket class segment ip idx"
-)
-_THINGS = (
-    "user item ad site app device campaign advertiser publisher creative city country region state brand shop "
-    "store seller product sku category cat gender sex os browser channel slot placement tag genre movie song "
-    "video article author customer account session query domain platform language model status source "
-    "hour weekday dow dayofweek month"
-)
-_QUANTITIES = (
-    "count counts cnt total sum avg mean max min price amount age duration seconds secs ms minutes hours days "
-    "score rate ratio clicks views impressions visits purchases orders income salary bid cost length distance "
-    "spend revenue quantity qty depth since followers likes"
-)
-KEY_WORDS, _THING_WORDS, _QUANTITY_WORDS = (set(text.split()) for text in (_KEYS, _THINGS, _QUANTITIES))
+_KEYS = """id ids uid uuid guid key code hash zip zipcode postcode type version group bucket class segment ip
+idx"""
+_THINGS = """user item ad site app device campaign advertiser publisher creative city country region state
+brand shop store seller product sku category cat gender sex os browser channel slot placement tag genre movie
+song video article author customer account session query domain platform language model status source hour
+weekday dow dayofweek month"""
+_QUANTITIES = """count counts cnt total sum avg mean max min price amount age duration seconds secs ms minutes
+hours days score rate ratio clicks views impressions visits purchases orders income salary bid cost length
+distance spend revenue quantity qty depth since followers likes"""
+_KEY_WORDS, _THING_WORDS, _QUANTITY_WORDS = (set(text.split()) for text in (_KEYS, _THINGS, _QUANTITIES))
 
 
 def words(name: str) -> list[str]:
@@ -33,7 +28,7 @@ def judge(name: str, values: np.ndarray, labels: np.ndarray, whole_log: bool) ->
         return True, "at most two values"
     named = words(name)
     last = named[-1]
-    if last in KEY_WORDS or named[0] == "id" or (last.endswith("id") and last[:-2] in _THING_WORDS):
+    if last in _KEY_WORDS or named[0] == "id" or (last.endswith("id") and last[:-2] in _THING_WORDS):
         return True, "integers, named like an id"
     if _QUANTITY_WORDS.intersection(named) or (named[0] in ("n", "num", "number") and len(named) > 1):
         return False, "integers, named like a quantity"

@@ -5,6 +5,8 @@ slot holds a key and `length << 32 | id`. The key of a text of up to 8 bytes is 
 most look-ups touch one cache line.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -21,15 +23,26 @@ _LOW = 0xFFFFFFFF
 
 
 @_inline
+def _word(data: np.ndarray, start: int, length: int) -> np.uint64:
+    """1 to 8 bytes as a little-endian number."""
+    word, at = _u64(0), _u64(start)
+    if start + 8 <= len(data):
+        for byte in range(8):  # Compiles to a single load.
+            word |= _u64(data[at + _u64(byte)]) << _u64(8 * byte)
+        return word & ~_u64(0) >> _u64(64 - 8 * length)
+    for byte in range(length):
+        word |= _u64(data[at + _u64(byte)]) << _u64(8 * byte)
+    return word
+
+
+@_inline
 def _key(data: np.ndarray, start: int, end: int) -> np.int64:
     key = _u64(0)
-    if end - start <= 8:
-        for at in range(start, end):
-            key = key << _u64(8) | _u64(data[_u64(at)])
-    else:
-        for at in range(start, end):
-            key = ((key << _u64(5) | key >> _u64(59)) ^ _u64(data[_u64(at)])) * _GOLDEN
-    return np.int64(key)
+    while end - start > 8:
+        key = (key ^ _word(data, start, 8)) * _GOLDEN
+        key ^= key >> _u64(29)
+        start += 8
+    return np.int64(key ^ _word(data, start, end - start) if end > start else key)
 
 
 @_inline
@@ -102,6 +115,33 @@ def look_up(
 
 
 @_kernel
+def look_up_columns(
+    offsets: np.ndarray,
+    data: np.ndarray,
+    slots: np.ndarray,
+    known_offsets: np.ndarray,
+    known_data: np.ndarray,
+    bounds: np.ndarray,
+    check: bool,
+    words: np.ndarray,
+    limit: int,
+) -> np.ndarray:
+    """`look_up` for several columns, one after the other. `bounds` cuts out each column's table."""
+    ids = np.empty((len(bounds) - 1, (len(offsets) - 1) // (len(bounds) - 1)), np.int32)
+    rows = ids.shape[1]
+    for column in range(len(ids)):
+        start, end = bounds[column], bounds[column + 1]
+        own = (slots[start[0] : end[0]], known_offsets[start[1] : end[1]], known_data[start[2] : end[2]])
+        cells = offsets[column * rows : (column + 1) * rows + 1]
+        found = look_up(
+            cells, data, own[0], own[1], own[2], np.int64(0), np.bool_(False), check, words, limit
+        )[0]
+        for row in range(rows):
+            ids[column, row] = found[row]
+    return ids
+
+
+@_kernel
 def move_slots(old: np.ndarray, new: np.ndarray) -> None:
     mask = len(new) - 1
     for index in range(len(old)):
@@ -113,7 +153,7 @@ def move_slots(old: np.ndarray, new: np.ndarray) -> None:
 
 
 @_inline
-def _rotate(word: int, bits: int) -> int:
+def _rotate(word: Any, bits: int) -> Any:
     return (word << bits | word >> (32 - bits)) & _LOW
 
 
@@ -124,7 +164,7 @@ def murmur(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
     for row in range(len(hashes)):
         start, end, state = offsets[row], offsets[row + 1], 0
         for block in range(start, end, 4):
-            word = 0
+            word = np.int64(0)
             for at in range(block, min(block + 4, end)):
                 word |= np.int64(data[at]) << 8 * (at - block)
             state ^= _rotate(word * 0xCC9E2D51 & _LOW, 15) * 0x1B873593 & _LOW

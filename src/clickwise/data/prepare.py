@@ -179,7 +179,8 @@ def _encode_other_log(source: Source, encoder: Encoder, split: str, store: RowFi
     notices = _stray_notices(strays, split)
     if encoder.config.negative_rate < 1 and encoder.negative_rate_for(source) == 1:
         notices.append(
-            f"The {split} log has too few clicks to have been sampled, so data.negative_rate is not applied to it."
+            f"The {split} log has too few clicks to have been sampled, "
+            "so data.negative_rate is not applied to it."
         )
     if encoder.config.weight and not source.has(encoder.config.weight):
         notices.append(
@@ -190,6 +191,7 @@ def _encode_other_log(source: Source, encoder: Encoder, split: str, store: RowFi
 
 def _stray_notices(strays: Counter[str], split: str) -> list[str]:
     return [
-        f"Column '{name}' of the {split} log has {count:,} stray cell{'s' * (count > 1)} with no number or time, read as missing."
+        f"Column '{name}' of the {split} log has {count:,} stray cell{'s' * (count > 1)} "
+        "with no number or time, read as missing."
         for name, count in strays.items()
     ]

@@ -1,6 +1,7 @@
 """The low-latency path: a few dicts to encoded rows, by the same cell rules as whole columns."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -16,6 +17,7 @@ from clickwise.data.lists import SEPARATORS, as_lists
 from clickwise.data.numbers import cell_numbers, single
 from clickwise.data.source import Batch, require_columns
 from clickwise.data.times import cell_times
+from clickwise.data.vocabulary import Vocabularies
 from clickwise.errors import UserError
 from clickwise.fields import UNKNOWN
 from clickwise.rows import Rows
@@ -23,7 +25,9 @@ from clickwise.rows import Rows
 
 def _getter(columns: Sequence[Column]) -> Callable[[Mapping], tuple]:
     names = [column.name for column in columns]
-    return itemgetter(*names) if len(names) > 1 else lambda record: tuple(record[name] for name in names)
+    if len(names) > 1:
+        return itemgetter(*names)
+    return (lambda record: (record[names[0]],)) if names else lambda record: ()
 
 
 class RecordEncoder:
@@ -36,8 +40,7 @@ class RecordEncoder:
         self.others = [column for column in encoder.inputs if not isinstance(column, Categorical | Numeric)]
         self.other_columns = with_companions(self.others)
         self.getters = [_getter(group) for group in (self.categorical, self.numeric, self.other_columns)]
-        self.vocabularies = [encoder.vocabularies[column.name] for column in self.categorical]
-        self.indexes = [vocabulary.index for vocabulary in self.vocabularies]
+        self.vocabularies = Vocabularies([encoder.vocabularies[column.name] for column in self.categorical])
         self.id_places, self.number_places = (
             np.array([encoder.places[column.name][0].start for column in group], int)
             for group in (self.categorical, self.numeric)
@@ -51,7 +54,7 @@ class RecordEncoder:
 
     def __call__(self, records: Sequence[Mapping]) -> Chunk:
         try:
-            id_cells, number_cells, other_cells = (list(map(getter, records)) for getter in self.getters)
+            id_cells, number_cells, other_cells = [list(map(getter, records)) for getter in self.getters]
         except (KeyError, TypeError, IndexError):
             return self(self._respelled(records))
         ids = np.empty((len(records), self.encoder.widths[0]), np.int32)
@@ -87,24 +90,15 @@ class RecordEncoder:
         return [{name: record.get(fold(name)) for name in names} for record in folded]
 
     def _ids(self, rows: list[tuple], unknown: dict[str, int]) -> np.ndarray:
-        found: list[Any] = []
-        for row, cells in enumerate(rows):
-            try:
-                ids: list[Any] = list(map(dict.get, self.indexes, cells))
-            except TypeError:
-                ids = [None] * len(cells)
-            place = -1
-            for _ in range(ids.count(None)):
-                place = ids.index(None, place + 1)
-                try:
-                    ids[place] = self.vocabularies[place].id(cells[place])
-                except BadCell as error:
-                    raise BadCell(error.problem, row, self.categorical[place].name) from None
-                if ids[place] == UNKNOWN:
-                    name = self.categorical[place].name
-                    unknown[name] = unknown.get(name, 0) + 1
-            found += ids
-        return np.array(found, np.int32).reshape(len(rows), -1)
+        try:
+            ids = self.vocabularies.ids(list(chain.from_iterable(zip(*rows, strict=True))))
+        except BadCell as error:
+            place, row = divmod(error.row, len(rows))
+            raise BadCell(error.problem, row, self.categorical[place].name) from None
+        for place in (ids == UNKNOWN).nonzero()[0].tolist():
+            name = self.categorical[place].name
+            unknown[name] = unknown.get(name, 0) + 1
+        return ids.T
 
     def _numbers(self, rows: list[tuple], stray: dict[str, int]) -> np.ndarray:
         decimal = self.encoder.config.decimal

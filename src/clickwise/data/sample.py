@@ -8,21 +8,16 @@ import numpy as np
 import pyarrow as pa
 
 from clickwise.data import arrow
-from clickwise.data.cells import as_text, id_text, per_distinct
+from clickwise.data.cells import BadCell, as_text, per_distinct
 from clickwise.data.config import DataConfig
-from clickwise.data.limits import MAX_ID_LENGTH
 from clickwise.data.outcomes import Outcomes
 from clickwise.data.source import Source
 from clickwise.data.times import ISO
+from clickwise.data.vocabulary import TextTable
 from clickwise.errors import UserError
+from clickwise.fields import FIRST_ID
 
 SAMPLE_ROWS = 20_000
-
-
-def _spelled(cell: object) -> str:
-    """As `id_text`, but refusing nothing: a long cell may yet be a list, and a huge float a quantity."""
-    text = as_text(cell)
-    return id_text(text) if len(text) <= MAX_ID_LENGTH else text
 
 
 @dataclass(frozen=True)
@@ -33,10 +28,15 @@ class Sample:
 
     @cached_property
     def _filled(self) -> tuple[list[str], np.ndarray, np.ndarray]:
-        spelled, places = per_distinct(self.array, _spelled)
-        order = {text: place for place, text in enumerate(dict.fromkeys(["", *spelled]), -1)}
-        places = np.array([order[text] for text in spelled], int)[places]
-        return list(order)[1:], places[places >= 0], self.row_labels[places >= 0]
+        try:
+            table = TextTable()
+            places = table.add(self.array) - FIRST_ID
+            texts = table.texts.to_pylist()
+        except BadCell:  # Not ids, then: long cells may be lists, and huge floats quantities.
+            cells, places = per_distinct(self.array, as_text)
+            order = {text: place for place, text in enumerate(dict.fromkeys(["", "nan", *cells]), -2)}
+            texts, places = list(order)[2:], np.array([order[text] for text in cells], int)[places]
+        return texts, places[places >= 0], self.row_labels[places >= 0]
 
     @property
     def texts(self) -> list[str]:

@@ -73,7 +73,7 @@ class StagedLog:
         for span, cells in self.chunks():
             for column in encoder.inputs:
                 part = cells[column.name]
-                if column.vocabulary is not None:
+                if column.vocabulary is not None and part.ids is not None:
                     cells[column.name] = part._replace(ids=final_ids[column.vocabulary].take(part.ids))
             labels = self.labels[span]
             weights = corrected(

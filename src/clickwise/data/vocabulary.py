@@ -1,16 +1,18 @@
 """From the cells of a categorical column to ids."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from clickwise.data import arrow, kernels, scratch
-from clickwise.data.cells import SPELLINGS, BadCell, id_text, id_texts, per_distinct
+from clickwise.data.cells import SPELLINGS, BadCell, each, id_text, id_texts, per_distinct
 from clickwise.data.limits import MAX_ID_LENGTH
 from clickwise.fields import FIRST_ID, MISSING, UNKNOWN
 
-_WORDS = np.array([int.from_bytes(word.encode(), "big") for word in SPELLINGS], np.int64)
+_WORDS = np.array([int.from_bytes(word.encode(), "little") for word in SPELLINGS], np.int64)
 
 
 class TextTable:
@@ -25,6 +27,10 @@ class TextTable:
     @property
     def texts(self) -> pa.Array:
         return arrow.from_text_buffers(self._offsets[: self.count + 1], self._data)
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self._slots, self._offsets, self._data
 
     def add(self, array: pa.Array) -> np.ndarray:
         return self._ids(array, grow=True)
@@ -52,7 +58,7 @@ class TextTable:
         offsets, data = arrow.text_buffers(texts)
         if grow:
             self._reserve(self.count + len(texts), self._offsets[self.count] + offsets[-1] - offsets[0])
-        table = (self._slots, self._offsets, self._data, self.count)
+        table = (*self.arrays, self.count)
         ids, self.count = kernels.look_up(offsets, data, *table, grow, check, _WORDS, MAX_ID_LENGTH)
         if texts.null_count:
             ids *= ~arrow.nulls(texts)
@@ -68,7 +74,7 @@ class TextTable:
 
 
 class Vocabulary:
-    """`texts[k]` has the id `FIRST_ID + k`. The indexes are built once, on first use."""
+    """`texts[k]` has the id `FIRST_ID + k`. The index is built once, on first use."""
 
     def __init__(self, texts: pa.Array) -> None:
         self.texts = texts
@@ -77,23 +83,17 @@ class Vocabulary:
     def __reduce__(self) -> tuple:
         return Vocabulary, (self.texts,)
 
-    @cached_property
-    def _table(self) -> TextTable:
+    def indexed(self) -> TextTable:
         table = TextTable()
         table.look_up(self.texts, grow=True, check=False)
         return table
 
     @cached_property
-    def index(self) -> dict[str | None, int]:
-        """The id of each cell that is spelled as `id_text` spells it."""
-        known = zip(self.texts.to_pylist(), range(FIRST_ID, self.size), strict=True)
-        return dict(known) | {None: MISSING, "": MISSING}
+    def _table(self) -> TextTable:
+        return self.indexed()
 
     def ids(self, array: pa.Array) -> np.ndarray:
         return self._table.find(array)
-
-    def id(self, cell: object) -> int:
-        return self.index.get(id_text(cell), UNKNOWN)
 
 
 class Buckets:
@@ -102,16 +102,45 @@ class Buckets:
     def __init__(self, buckets: int) -> None:
         self.buckets = buckets
         self.size = FIRST_ID + buckets
-        self.index: dict[str | None, int] = {None: MISSING, "": MISSING}
+
+    def indexed(self) -> TextTable:
+        return TextTable()
 
     def ids(self, array: pa.Array) -> np.ndarray:
         table = TextTable()
         places = table.add(array)
-        hashes = kernels.murmur(*arrow.text_buffers(table.texts))
-        return np.concatenate([[MISSING, UNKNOWN], FIRST_ID + hashes % self.buckets]).astype(np.int32)[places]
+        return np.r_[MISSING, UNKNOWN, self.hashed(*arrow.text_buffers(table.texts))].astype(np.int32)[places]
 
-    def id(self, cell: object) -> int:
-        data = np.frombuffer(id_text(cell).encode(errors="replace"), np.uint8)
-        if not len(data):
-            return MISSING
-        return FIRST_ID + int(kernels.murmur(np.array([0, len(data)]), data)[0]) % self.buckets
+    def hashed(self, offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
+        return (FIRST_ID + kernels.murmur(offsets, data) % self.buckets) * (offsets[1:] > offsets[:-1])
+
+
+class Vocabularies:
+    """Several vocabularies side by side, so that a few rows take one call for all their columns."""
+
+    def __init__(self, vocabularies: Sequence[Vocabulary | Buckets]) -> None:
+        tables = [vocabulary.indexed().arrays for vocabulary in vocabularies]
+        self._arrays = [np.concatenate(arrays) for arrays in zip(*tables, strict=True)]
+        self._bounds = np.cumsum([(0, 0, 0), *(tuple(map(len, table)) for table in tables)], axis=0)
+        self._hashed = [(column, own) for column, own in enumerate(vocabularies) if isinstance(own, Buckets)]
+
+    def ids(self, cells: Sequence[Any]) -> np.ndarray:
+        """Columns x rows, from Python values given column after column. A `BadCell`'s row is its place."""
+        try:
+            texts = [cell if type(cell) is str else id_text(cell) for cell in cells]
+            ids = self._look_up(texts, check=True)
+            if ids.min() == kernels.IRREGULAR:
+                for place in np.flatnonzero(ids == kernels.IRREGULAR).tolist():
+                    texts[place] = id_text(texts[place])
+                ids = self._look_up(texts, check=False)
+        except BadCell:
+            each(id_text, cells)
+            raise
+        for column, buckets in self._hashed:
+            ids[column] = buckets.hashed(*arrow.pack(texts[column * ids.shape[1] :][: ids.shape[1]]))
+        return ids
+
+    def _look_up(self, texts: list[str], check: bool) -> np.ndarray:
+        return kernels.look_up_columns(
+            *arrow.pack(texts), *self._arrays, self._bounds, check, _WORDS, MAX_ID_LENGTH
+        )

@@ -182,7 +182,8 @@ class Delimited(Table):
         cause = "Is a quote left open?" if first != row.text else "Fix or remove the line."
         if row.actual_columns > self.width:
             cause = f"A cell that holds {self.separator!r} must be in quotes."
-        return f"{self.name}, line {line} has {row.actual_columns} cells, but there are {self.width} columns. {cause}"
+        cells = f"{row.actual_columns} cell{'s' * (row.actual_columns > 1)}"
+        return f"{self.name}, line {line} has {cells}, but there are {self.width} columns. {cause}"
 
     def place(self, row: int) -> str:
         if row < 1_000_000 and self.label is not None:

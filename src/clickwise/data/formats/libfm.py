@@ -79,7 +79,7 @@ class LibFM(Table):
 
     def _refuse(self, rows: np.ndarray, numbers: Sequence[int], problem: str) -> None:
         if rows.any():
-            raise UserError(f"{self.text.path}, line {numbers[rows.argmax()]} {problem}.")
+            raise UserError(f"{self.text.path}, line {numbers[int(rows.argmax())]} {problem}.")
 
     def batches(self, names: Sequence[str]) -> Iterator[list[pa.Array]]:
         for entries, numbers in self._entries():

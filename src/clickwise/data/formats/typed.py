@@ -44,7 +44,7 @@ class JsonLines(Table):
         path = glob.escape(str(self.text.path.absolute()))
         try:
             with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-                compression = self.text.compression or "uncompressed"
+                compression: Any = self.text.compression or "none"
                 yield connection.read_json(path, compression=compression, hive_partitioning=False, **options)
         except (duckdb.Error, OSError, pa.ArrowException) as error:
             reason = str(error).splitlines()[0]
