@@ -9,11 +9,14 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "CTRClassifier": "clickwise.pipeline.estimator",
     "Model": "clickwise.pipeline.model",
     "UserError": "clickwise.errors",
     "compare": "clickwise.study.compare",
+    "export_onnx": "clickwise.serving.export",
     "load": "clickwise.pipeline.model",
     "train": "clickwise.pipeline.train",
+    "tune": "clickwise.pipeline.tune",
     "run_study": "clickwise.report.write",
     "write_report": "clickwise.report.write",
 }

@@ -6,7 +6,20 @@ from typing import Annotated
 import typer
 
 from clickwise import __version__
-from clickwise.cli import compare, datasets, demo, inspect, models, report, score, study, train
+from clickwise.cli import (
+    compare,
+    datasets,
+    demo,
+    export,
+    inspect,
+    models,
+    report,
+    score,
+    serve,
+    study,
+    train,
+    tune,
+)
 from clickwise.cli.output import note
 from clickwise.errors import UserError
 
@@ -21,6 +34,9 @@ app.command()(compare.compare)
 app.command()(study.study)
 app.command()(report.report)
 app.command()(inspect.inspect)
+app.command()(tune.tune)
+app.command()(export.export)
+app.command()(serve.serve)
 app.command()(models.models)
 app.command()(datasets.datasets)
 

@@ -43,7 +43,6 @@ def demo(
     write_report(out / "model", out / "report.html")
     print_summary(model.summary)
     best = auc(arrow.floats(arrow.plain(test["click"])), truth)
-    print(
-        f"\nOn this synthetic log: test AUC {model.summary['metrics']['test']['auc']:.4f}, best possible {best:.4f}"
-    )
+    reached = model.summary["metrics"]["test"]["auc"]
+    print(f"\nOn this synthetic log: test AUC {reached:.4f}, best possible {best:.4f}")
     print(f"Model: {out / 'model'}\nScores: {out / 'scores.csv'}\nReport: {out / 'report.html'}")

@@ -24,6 +24,6 @@ class CountConfig(Settings):
     ) = None
     """The fields to count over. By default they are chosen from the training rows."""
     max_combinations: Annotated[int, Field(ge=1, le=MAX_COMBINATIONS)] = 16
-    folds: Annotated[int, Field(ge=2, le=64)] = 20
+    folds: Annotated[int, Field(ge=2, le=64)] = 10
     max_keys: PositiveInt = 500_000
     """The most distinct values kept for one combination. The rarest are dropped."""

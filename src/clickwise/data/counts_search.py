@@ -51,6 +51,12 @@ def choose_combinations(rows: Rows, fields: Sequence[Field], config: CountConfig
     return chosen
 
 
+def estimate_seconds(rows: int, config: CountConfig, *, searched: bool) -> float:
+    """Roughly what choosing, unless `searched`, and counting take on one core, for a time budget."""
+    choosing = 0 if searched or config.combinations else 1.5e-7 * min(2 * _WORK, 400 * rows)
+    return choosing + 4e-7 * rows * config.max_combinations
+
+
 class _Search:
     """An additive model over count ids, grown by one Newton step on one combination at a time."""
 
@@ -85,7 +91,7 @@ class _Search:
         self.curvatures = predicted * (1 - predicted)
 
     def _newton(self, combination: Combination) -> tuple[float, np.ndarray]:
-        """The gain of one weight for each count id, less the half nat each that noise gains, and the weights."""
+        """One weight for each count id: their gain, less the half nat each of noise, and the weights."""
         ids = self.ids[combination].astype(np.intp)
         residual, curvature = (np.bincount(ids, x, COUNT_IDS) for x in (self.residuals, self.curvatures))
         step = residual / (curvature + _RIDGE)

@@ -5,7 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from clickwise.fields import Field
+import numpy as np
+
+from clickwise.fields import Field, spans
+from clickwise.rows import Rows
+
+_SAMPLE_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,27 @@ class DataShape:
 
     rows: int
     fields: Sequence[Field]
+    signal: float = 0.0
+    """How much of the label's variance the most telling field explains: below 0.1 in most click logs."""
+    counted: bool = False
+    """Whether the fields include count features."""
+
+    @staticmethod
+    def of(rows: Rows, fields: Sequence[Field], *, counted: bool = False) -> "DataShape":
+        sample = rows[:: 1 + len(rows) // _SAMPLE_ROWS]
+        labels = (sample.clicks - sample.clicks.mean()) / max(float(sample.clicks.std()), 1e-6)
+        columns = [
+            ids.start for field, (ids, _) in zip(fields, spans(fields), strict=True) if field.kind == "id"
+        ]
+        signal = max((_agreement(sample.ids[:, column], labels) for column in columns), default=0.0)
+        return DataShape(len(rows), fields, min(max(signal, 0.0), 1.0), counted)
+
+
+def _agreement(ids: np.ndarray, labels: np.ndarray) -> float:
+    """The intraclass correlation of standardised labels within ids, less three standard errors."""
+    _, groups, sizes = np.unique(ids, return_inverse=True, return_counts=True)
+    products = (np.bincount(groups, labels) ** 2 - np.bincount(groups, labels**2)) / sizes
+    return float(products.sum() - 3 * np.sqrt(2 * (1 - 1 / sizes).sum())) / max(len(ids) - len(sizes), 1)
 
 
 def deep_recipe(shape: DataShape) -> dict[str, Any]:

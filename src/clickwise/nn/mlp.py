@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from clickwise.nn.dropout import keep_mask
+from clickwise.nn.init import initialise
+from clickwise.nn.norm import BatchNorm
 
 
 class DenseLayer(nn.Module):
@@ -20,8 +22,8 @@ class DenseLayer(nn.Module):
         super().__init__()
         self.dropout = dropout
         self.linear = nn.Linear(inputs, outputs, bias=not batch_norm)
-        self.norm = nn.BatchNorm1d(outputs) if batch_norm else None
-        _initialise(self.linear)
+        self.norm = BatchNorm(outputs) if batch_norm else None
+        initialise(self.linear)
 
     def forward(self, x: Tensor) -> Tensor:
         dropping = self.training and self.dropout > 0
@@ -32,11 +34,7 @@ class DenseLayer(nn.Module):
         if self.norm is None:
             y = functional.linear(x, weight, bias)
         else:
-            from_batch = self.training and len(x) > 1
-            mean, variance = self.norm.running_mean, self.norm.running_var
-            y = functional.batch_norm(
-                self.linear(x), mean, variance, weight, bias, from_batch, eps=self.norm.eps
-            )
+            y = self.norm.normalise(self.linear(x), weight, bias)
         if dropping:
             y.detach().mul_(keep_mask(y, self.dropout))
         return y.relu_()
@@ -67,7 +65,7 @@ class Head(nn.Module):
     def __init__(self, inputs: int) -> None:
         super().__init__()
         self.linear = nn.Linear(inputs, 1, bias=False)
-        _initialise(self.linear)
+        initialise(self.linear)
 
     def forward(self, x: Tensor) -> Tensor:
         if self.training or not torch.is_autocast_enabled(x.device.type):
@@ -75,9 +73,3 @@ class Head(nn.Module):
         # A bf16 logit has 8 bits: harmless noise in a gradient, but ties in a ranking.
         with torch.autocast(x.device.type, enabled=False):
             return self.linear(x.float()).squeeze(1)
-
-
-def _initialise(layer: nn.Linear) -> None:
-    nn.init.xavier_normal_(layer.weight)
-    if layer.bias is not None:
-        nn.init.zeros_(layer.bias)

@@ -9,9 +9,14 @@ class BatchNorm(nn.BatchNorm1d):
     """Batch normalisation that uses its running statistics for a training batch of fewer than two rows."""
 
     def forward(self, x: Tensor) -> Tensor:
+        return self.normalise(x, self.weight, self.bias)
+
+    def normalise(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
         from_batch = self.training and len(x) > 1
         mean, variance = self.running_mean, self.running_var
-        return functional.batch_norm(x, mean, variance, self.weight, self.bias, from_batch, eps=self.eps)
+        return functional.batch_norm(
+            x, mean, variance, weight, bias, from_batch, self.momentum or 0, self.eps
+        )
 
 
 class Dice(nn.Module):

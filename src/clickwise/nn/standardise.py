@@ -15,6 +15,7 @@ class Standardise(nn.Module):
 
     running_mean: Tensor
     running_var: Tensor
+    momentum = 0.1
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -23,5 +24,7 @@ class Standardise(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if self.training and len(x) > 1:
-            return functional.batch_norm(x, self.running_mean, self.running_var, training=True, eps=_EPSILON)
+            return functional.batch_norm(
+                x, self.running_mean, self.running_var, training=True, momentum=self.momentum, eps=_EPSILON
+            )
         return (x - self.running_mean).div_((self.running_var + _EPSILON).sqrt())

@@ -22,6 +22,9 @@ class Blend(NamedTuple):
     weights: np.ndarray
     bias: float
 
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return metrics.sigmoid(logits @ self.weights + self.bias)
+
 
 def fit_blend(logits: np.ndarray, valid: Rows, train: Rows) -> Blend:
     """Weights of at least zero for the columns of `logits`, which are rows x networks."""

@@ -17,7 +17,6 @@ from clickwise.training.config import TrainConfig
 from clickwise.yaml_text import parse_yaml
 
 AUTO = "auto"
-DEFAULT_MODEL = "deepfm"
 
 ConfigSource = Mapping[str, Any] | str | os.PathLike[str] | None
 
@@ -34,7 +33,7 @@ class Config:
     @staticmethod
     def parse(given: Mapping[str, Any]) -> "Config":
         sections = _sections(given)
-        model = {"name": DEFAULT_MODEL, **sections["model"]}
+        model = {"name": AUTO, **sections["model"]}
         return Config(
             DataConfig.parse(sections["data"], "data"),
             DeepConfig.parse(model, "model") if model["name"] == AUTO else parse_model_config(model),

@@ -10,6 +10,7 @@ import torch
 
 from clickwise.data.counts import Counts
 from clickwise.data.prepare import Prepared
+from clickwise.errors import UserError
 from clickwise.models.cost import count_flops, count_parameters
 from clickwise.pipeline.auto import search
 from clickwise.pipeline.blending import Blend, fit_blend
@@ -51,7 +52,7 @@ def fit(prepared: Prepared, config: Config, run: Run = UNWATCHED, *, base: Model
     model = Model(prepared.encoder, members, blend.bias, counts)
 
     main = trained[int(blend.weights.argmax())]
-    valid_scores = metrics.sigmoid(logits @ blend.weights + blend.bias)
+    valid_scores = blend.probabilities(logits)
     if main.precision != "fp32":
         valid_scores = model.score(plain.valid)
     results = {"valid": metrics.evaluate(plain.valid.clicks, valid_scores, plain.valid.weights), "test": None}
@@ -79,14 +80,33 @@ def fit(prepared: Prepared, config: Config, run: Run = UNWATCHED, *, base: Model
 
 
 def _continue(base: Model, counter: Counter, config: Config, run: Run) -> Sequence[Trained]:
+    _refuse_other_architecture(base, config)
     trained = []
     for i, member in enumerate(base.members):
         counted = len(member.network.fields) > len(base.encoder.fields)
         task = counter.counted(config.train.seed + i) if counted else counter.plain
-        own = Config.parse(merge(config.given()) | {"model": member.network.config.model_dump(mode="json")})
+        model = member.network.config.model_dump(mode="json")
+        own = Config.parse(merge(config.given() | {"model": model}, {"counts.enabled": counted}))
         seconds = run.seconds_left(share=1 / (len(base.members) - i))
         trained.append(train_member(member.name, task, own, run, seconds=seconds, base=member.network))
     return trained
+
+
+def _refuse_other_architecture(base: Model, config: Config) -> None:
+    given = config.given()["model"]
+    name = given.pop("name")
+    if name not in (AUTO, base.summary["model"]):
+        raise UserError(
+            f"The model to continue is '{base.summary['model']}', not '{name}'. Leave out --model."
+        )
+    for member in base.members:
+        saved = {"model": member.network.config.model_dump(mode="json")}
+        wanted = merge(saved, {"model": given})["model"]
+        if changed := [key for key, value in saved["model"].items() if wanted[key] != value]:
+            raise UserError(
+                f"A warm start keeps the saved architecture, in which model.{changed[0]} is "
+                f"{saved['model'][changed[0]]}. Leave that setting out, or train from scratch."
+            )
 
 
 def _describe(trained: Trained, weight: float) -> dict[str, Any]:

@@ -70,7 +70,7 @@ def train_member(
     base: Network | None = None,
 ) -> Trained:
     """Train the network that `config` names, from scratch or on from `base`."""
-    config = config.for_data(DataShape(len(task.train), task.fields))
+    config = config.for_data(DataShape.of(task.train, task.fields, counted=config.counts.enabled))
     _check_memory(config, task.fields)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(config.train.seed)

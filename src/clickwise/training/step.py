@@ -56,8 +56,7 @@ class Stepper:
         gradients = [p.grad for p in parameters]
         if self.ranks.size > 1:
             filled = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
-            statistics = [b for name, b in self.network.named_buffers() if ".running_" in name]
-            self.ranks.add_up([loss, *filled, *(b.div_(self.ranks.size) for b in statistics)])
+            self.ranks.add_up([loss, *filled])
             gradients = [*filled]
         present = [g for g in gradients if g is not None]
         if present:
