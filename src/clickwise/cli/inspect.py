@@ -1,18 +1,10 @@
 """`clickwise inspect`"""
 
-from pathlib import Path
-from typing import Annotated
-
-import typer
+from clickwise.cli.options import Assignments, ConfigFile, Label, Log
 
 
 def inspect(
-    data: Annotated[str, typer.Argument(help="A file, a folder or a glob.")],
-    label: Annotated[str | None, typer.Option(help="The click column.")] = None,
-    config: Annotated[Path | None, typer.Option(help="A YAML file of settings.")] = None,
-    assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting, such as data.time=ts.")
-    ] = None,
+    data: Log, label: Label = None, config: ConfigFile = None, assignments: Assignments = None
 ) -> None:
     """Show each column's inferred role and why, as YAML that --config accepts."""
     from clickwise.data.describe import describe

@@ -1,7 +1,6 @@
 """Between Arrow, NumPy and Python, by buffers: pyarrow's own converters import pandas, which is slow."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -63,9 +62,18 @@ def nulls(array: pa.Array) -> np.ndarray:
 
 
 def floats(array: pa.Array) -> np.ndarray:
-    """The cells as float64, with NaN for null. Raises `pyarrow.ArrowInvalid` for text that is no number."""
-    values = view(array.cast(pa.float64(), safe=False), np.float64)
+    """The cells as float64, with NaN for null."""
+    values = view(array if array.type == pa.float64() else array.cast(pa.float64(), safe=False), np.float64)
     return np.where(nulls(array), np.nan, values) if array.null_count else values
+
+
+def try_cast(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    """Text parsed by Arrow, if every cell parses. Failing is slow, so a few cells are tried first."""
+    try:
+        texts[:16].cast(kind)
+        return texts.cast(kind)
+    except pa.ArrowInvalid:
+        return None
 
 
 def text_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -93,13 +101,15 @@ def from_text_buffers(offsets: np.ndarray, data: np.ndarray | bytes) -> pa.Array
 
 def pack(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """Python strings as `text_buffers` gives them."""
-    joined = "".join(texts)
-    pieces: Sequence[str | bytes] = (
-        texts if joined.isascii() else [text.encode(errors="replace") for text in texts]
-    )
-    offsets = np.fromiter(accumulate(map(len, pieces), initial=0), np.int64, len(texts) + 1)
+    marked = "\0".join(["", *texts, ""]).encode(errors="replace")
+    marks = (np.frombuffer(marked, np.uint8) == 0).nonzero()[0]
+    if len(marks) == len(texts) + 1:
+        offsets, data = marks - np.arange(len(marks)), marked.translate(None, b"\0")
+    else:  # Some text holds the mark itself.
+        pieces = [text.encode(errors="replace") for text in texts]
+        offsets, data = np.cumsum([0, *map(len, pieces)]), b"".join(pieces)
     offsets.flags.writeable = False
-    return offsets, np.frombuffer(joined.encode(errors="replace"), np.uint8)
+    return offsets, np.frombuffer(data, np.uint8)
 
 
 def from_texts(texts: Sequence[str]) -> pa.Array:

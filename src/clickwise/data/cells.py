@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,15 +16,29 @@ from clickwise.errors import UserError
 
 T = TypeVar("T")
 
-SPELLINGS = {
-    **dict.fromkeys(["NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "-nan", "-NaN"], ""),
-    **dict.fromkeys(["NULL", "null", "None", "\\N"], ""),
-    **{"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"},
-}
+MISSING_WORDS = (
+    "",
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "#NA",
+    "<NA>",
+    "NaN",
+    "nan",
+    "-nan",
+    "-NaN",
+    "NULL",
+    "null",
+    "None",
+    "\\N",
+)
+SPELLINGS = dict.fromkeys(MISSING_WORDS[1:], "")
+SPELLINGS |= {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 """Texts that stand for another. The empty text is a missing value."""
 
 SEQUENCES = (list, tuple, np.ndarray)
-_WHOLE = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
+_WHOLE = re.compile(r"(?:-(?=0))?(0|-?[1-9][0-9]*)\.0+")
 
 
 class BadCell(UserError):
@@ -49,6 +64,8 @@ def native(cell: Any) -> Any:
         return cell
     if isinstance(cell, np.datetime64):
         return cell.astype("datetime64[us]").item()
+    if isinstance(cell, timedelta):
+        return cell.total_seconds()
     if isinstance(cell, np.generic):
         return cell.item()
     if isinstance(cell, (*SEQUENCES, Mapping, set)):

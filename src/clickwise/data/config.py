@@ -1,7 +1,7 @@
 """The `data` section of the configuration."""
 
 import codecs
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -133,7 +133,7 @@ class DataConfig(Settings):
 
     def roles(self) -> dict[str, str]:
         """The setting that names each column, by the column's name as it was typed."""
-        named = {
+        named: dict[str, Iterable[str | None]] = {
             "label": [self.label],
             "weight": [self.weight],
             "categorical": [*self.categorical, *self.hash],

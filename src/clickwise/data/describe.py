@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from clickwise.data.columns import Binned, Column
+from clickwise.data.config import DataConfig
 from clickwise.data.encoder import Encoder
 from clickwise.data.lists import ItemList
 from clickwise.data.prepare import Prepared
@@ -28,7 +29,7 @@ def describe(prepared: Prepared) -> str:
     groups: dict[str, list[str]] = {setting: [] for setting in (*_SETTINGS.values(), "ignore")}
     for column in encoder.columns:
         entry = (
-            f"{_flow(column.name)}: {_flow(_list_options(column))}"
+            f"{_flow(column.name)}: {_flow(_list_options(column, config))}"
             if column.kind == "list"
             else f"- {_flow(column.name)}"
         )
@@ -51,11 +52,12 @@ def describe(prepared: Prepared) -> str:
     return "\n".join(lines)
 
 
-def _list_options(column: Column) -> dict[str, Any]:
+def _list_options(column: Column, config: DataConfig) -> dict[str, Any]:
     if not isinstance(column, ItemList):
         return {}
-    options = {"separator": column.separators[0], "limit": column.width, "shares": column.shares or False}
-    return options | {"times": column.times or False}
+    options = {"separator": column.separators[0], "shares": column.shares or False}
+    given = config.lists[column.name].model_dump(exclude_defaults=True) if column.name in config.lists else {}
+    return options | {"times": column.times or False} | given
 
 
 def _size(column: Column, encoder: Encoder) -> str:

@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 __all__ = ["BadCell", "Chunk", "Encoder"]
 
 _KINDS = {kind.__name__: kind for kind in (Categorical, Binned, Scaled, Timestamp, ItemList, Vector)}
-_RECORDS_PER_CHUNK = 4096
 
 
 class Chunk(NamedTuple):
@@ -97,7 +96,7 @@ class Encoder:
     def encode(self, data: Any, *, labels: bool = False, keep: Sequence[str] = ()) -> Iterator[Chunk]:
         """Encode a path, glob, frame or list of dicts, in order. `keep` names columns to pass through."""
         if not labels and not keep and is_records(data):
-            yield from self._encode_many_records(data)
+            yield from [self.encode_records(data)] if data else []
             return
         names = [column.name for column in self.columns]
         source = Source(data, self.config, names)
@@ -115,13 +114,6 @@ class Encoder:
                 kept = pa.Table.from_arrays([batch.columns[name] for name in keep], list(keep))
                 chunk = chunk._replace(kept=kept)
             yield chunk
-
-    def _encode_many_records(self, records: Sequence[Mapping]) -> Iterator[Chunk]:
-        if len(records) <= _RECORDS_PER_CHUNK:
-            yield from [self.encode_records(records)] if records else []
-            return
-        names = [column.name for column in self.columns]
-        yield from map(self.encode_batch, Source(records, self.config).batches(names))
 
     def negative_rate_for(self, source: Source) -> float:
         """The share of non-clicks that a labelled log kept: the training log's, unless it is unsampled."""
@@ -260,8 +252,8 @@ def count_strays(batch: Batch, cells: Mapping[str, Cells]) -> dict[str, int]:
                 )
                 if len(set(map(str, strays))) >= 10:
                     raise BadCell(
-                        f"{shown(strays[0])} and most cells near it are not numbers or times like the rest "
-                        "of the training column. Correct them, or train with it in data.categorical.",
+                        f"{shown(strays[0])} and most cells near it are not in the form of the first "
+                        "training rows. Write plain numbers or ISO times, or use data.categorical.",
                         int(part.stray.argmax()),
                     )
     return counts

@@ -115,10 +115,10 @@ def _add_column(schema: Schema, name: str, role: str | None, sample: Sample, hol
         )
 
 
-def _time_format(sample: Sample, config: DataConfig) -> str | None:
+def _time_format(sample: Sample, config: DataConfig, dated: bool = True) -> str | None:
     if arrow.is_time(sample.array) or not sample.texts:
         return config.time_format or ISO
-    return find_format(sample.texts, config.time_format)
+    return find_format(sample.texts, config.time_format, dated)
 
 
 def _no_time(sample: Sample) -> str:
@@ -144,7 +144,14 @@ def _infer(name: str, sample: Sample, config: DataConfig) -> tuple[Column | None
         return None, "its cells are nested records"
     if arrow.is_time(array):
         return Timestamp(name), "times"
-    if pa.types.is_floating(array.type) and _fractional(arrow.floats(array)) and not _named_like_a_key(name):
+    named = integers.words(name)
+    dated = fold(name) in ("time", "ts") or not {"date", "datetime", "timestamp"}.isdisjoint(named)
+    timely = not _TIME_WORDS.isdisjoint(named)
+    if (
+        pa.types.is_floating(array.type)
+        and _fractional(arrow.floats(array))
+        and not (timely or _named_like_a_key(name))
+    ):
         return Numeric(name), "numbers with fractions"
     if not sample.texts:
         return Categorical(name), "empty"
@@ -152,9 +159,8 @@ def _infer(name: str, sample: Sample, config: DataConfig) -> tuple[Column | None
     if listed[0] is not None:
         return listed
     values = _numbers(sample, config)
-    maybe_time = values is None or _TIME_WORDS.intersection(integers.words(name))
-    if maybe_time and (form := _time_format(sample, config)):
-        return Timestamp(name, form), "times" if form == ISO else f"times written as {form}"
+    if (values is None or timely) and (form := _time_format(sample, config, dated)):
+        return Timestamp(name, form), "times" if form == ISO else f"times in the format {form}"
     if values is None or set(sample.texts) <= {"true", "false"}:
         return Categorical(name), "text"
     if _fractional(values):
@@ -163,12 +169,11 @@ def _infer(name: str, sample: Sample, config: DataConfig) -> tuple[Column | None
         return Numeric(name), "numbers with fractions"
     if any(text[0] == "0" and len(text) > 1 and text.isdigit() for text in sample.texts):
         return Categorical(name), "integers with leading zeros"
+    large = (sample.texts[place] for place in np.flatnonzero(np.abs(values) >= 2**24))
+    if not all(text.lstrip("-").isdigit() for text in large) and not integers.named_like_an_id(name):
+        return Numeric(name), "numbers, some of them large floats"
     cells = values[sample.places]
-    # A huge value is an outlier among quantities. Where most are huge, the column holds ids.
-    known = np.isfinite(cells) & ((np.abs(cells) < 2**53) | (np.nanmedian(np.abs(cells)) >= 1e9))
-    if np.nanmedian(np.abs(cells)) >= 2**53:
-        exact = not pa.types.is_floating(array.type) or _named_like_a_key(name)
-        return (Categorical if exact else Numeric)(name), "integers of sixteen digits or more"
+    known = np.isfinite(cells)
     ids, reason = integers.judge(name, cells[known], sample.labels[known], sample.whole_log)
     return (Categorical if ids else Numeric)(name), reason
 

@@ -21,19 +21,27 @@ def words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)] or [""]
 
 
+def named_like_an_id(name: str) -> bool:
+    first, last = words(name)[0], words(name)[-1]
+    if last in _KEY_WORDS or first == "id" or (last.endswith("id") and last[:-2] in _THING_WORDS):
+        return True
+    return last in _THING_WORDS and not _named_like_a_quantity(name)
+
+
+def _named_like_a_quantity(name: str) -> bool:
+    named = words(name)
+    return not _QUANTITY_WORDS.isdisjoint(named) or (named[0] in ("n", "num", "number") and len(named) > 1)
+
+
 def judge(name: str, values: np.ndarray, labels: np.ndarray, whole_log: bool) -> tuple[bool, str]:
     """True for ids, and the reason. `values` are the filled cells of a sample, in the log's order."""
     distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     if len(distinct) <= 2:
-        return True, "at most two values"
-    named = words(name)
-    last = named[-1]
-    if last in _KEY_WORDS or named[0] == "id" or (last.endswith("id") and last[:-2] in _THING_WORDS):
+        return True, "at most two values" if not len(values) or distinct[-1] < 2**53 else "very long integers"
+    if named_like_an_id(name):
         return True, "integers, named like an id"
-    if _QUANTITY_WORDS.intersection(named) or (named[0] in ("n", "num", "number") and len(named) > 1):
+    if _named_like_a_quantity(name):
         return False, "integers, named like a quantity"
-    if last in _THING_WORDS:
-        return True, "integers, named like an id"
     if np.median(np.abs(values)) >= 1e9:
         return True, "integers of ten digits or more"
     if len(values) >= 20 and (np.diff(values) > 0).all():
@@ -68,13 +76,13 @@ def _tails_off(distinct: np.ndarray, counts: np.ndarray) -> bool:
 
 def _stand_alone(distinct: np.ndarray, counts: np.ndarray) -> bool:
     """A quantity's common values lie among other common values. An id's popularity is its own."""
-    step = np.gcd.reduce(np.diff(distinct).astype(np.int64))
+    step = np.gcd.reduce(np.minimum(np.diff(distinct), 2**53).astype(np.int64))
     adjacent = np.diff(distinct) == step
     around = (np.r_[0, counts[:-1] * adjacent] + np.r_[counts[1:] * adjacent, 0]) / 2
     common = np.argsort(-counts, kind="stable")[:40]
     common = common[counts[common] >= 5]
     alone = counts[common] > 1.5 * around[common] + 3 * np.sqrt(around[common] + 1)
-    return bool(alone.sum() >= max(3, 0.4 * len(common)))
+    return bool(alone.sum() >= max(3, 0.4 * len(common)) or alone[:10].sum() >= 6)
 
 
 def _evenly_spread(distinct: np.ndarray, counts: np.ndarray) -> bool:

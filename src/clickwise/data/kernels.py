@@ -15,7 +15,7 @@ from clickwise.fields import FIRST_ID, MISSING, UNKNOWN
 IRREGULAR = -1
 """In place of an id: this cell may have another spelling, so Python must look at it."""
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy")
+_kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
 _inline = njit(inline="always")
 _u64 = np.uint64
 _GOLDEN = _u64(0x9E3779B97F4A7C15)

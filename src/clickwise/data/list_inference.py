@@ -53,7 +53,10 @@ def infer_list(name: str, sample: Sample, config: DataConfig, role: str | None) 
     sizes = sizes[sizes > 0]
     values, stray = cell_numbers(texts[:_CELLS], ".")
     fractional = stray.mean() < 0.1 and bool((np.nan_to_num(values) % 1 != 0).any()) if texts else False
-    if role == "vectors" or (role is None and fractional and not re.search(f"{_TIMES}$", fold(name))):
+    # Indicators and quantised embeddings are whole numbers, but no ids: all of one length, 0/1 or signed.
+    regular = len(sizes) > 1 and sizes.min() == sizes.max() > 2 and not stray.any()
+    measured = fractional or (regular and (np.isin(values, (0, 1)).all() or (values < -1).any()))
+    if role == "vectors" or (role is None and measured and not re.search(f"{_TIMES}$", fold(name))):
         width = int(np.bincount(sizes).argmax()) if len(sizes) else 1
         if width > MAX_WIDTH:
             raise BadCell(f"the vectors have {width:,} numbers, and the limit is {MAX_WIDTH:,}.")
@@ -79,16 +82,16 @@ def _find_separator(name: str, texts: list[str], certain: bool) -> str | None:
         sizes = np.array([len(cell) for cell in cells])
         if (sizes > 1).mean() < 0.1 and not (certain or bracketed or named):
             continue
-        if certain or bracketed or (named and mark != " "):
-            return mark
-        if cell_numbers(texts[:200], ".")[1].mean() < 0.5:
-            return None
         items = [item for cell in cells for item in cell]
         numeric = all(re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", item) for item in items[:500])
-        varied = sizes.min() < sizes.max()
-        if numeric and sizes.max() > 2:
+        if certain or bracketed or (words(name)[-1] in _LIST_WORDS and (numeric or mark != " ")):
             return mark
-        if varied and (mark in "|^" or (len(set(items)) < len(texts) and (mark != " " or named))):
+        if cell_numbers([text for text in texts if mark in text][:200], ".")[1].mean() < 0.5:
+            return None  # The mark is part of a number, as in 12,5.
+        varied = sizes.min() < sizes.max()
+        if numeric and (named or sizes.max() > 2):
+            return mark
+        if varied and (mark in "|^" or (mark != " " and (named or len(set(items)) < len(texts)))):
             return mark
         if mark == " " and named and 2 * len(set(items)) < len(items):
             return mark

@@ -96,9 +96,11 @@ class ItemList(Column):
             own,
         ):
             micros, _ = times(cells, COUNTER)
-        if np.array_equal(own, rows):
-            micros, own = micros[present], own[present]
-        micros, own, rows = micros[micros != NO_TIME], own[micros != NO_TIME], rows[present]
+        # Where a row has a time for every item, an empty item's time goes with it.
+        paired = np.bincount(own, minlength=len(batch)) == np.bincount(rows, minlength=len(batch))
+        kept = micros != NO_TIME
+        kept[paired[own]] &= present[paired[rows]]
+        micros, own, rows = micros[kept], own[kept], rows[present]
         with batch.reading(name):
             if not np.array_equal(own, rows):
                 found, wanted = (np.bincount(part, minlength=len(batch)) for part in (own, rows))

@@ -2,23 +2,24 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clickwise.data import arrow
-from clickwise.data.cells import SPELLINGS, BadCell, as_text, each, per_distinct, shown
+from clickwise.data.cells import MISSING_WORDS, BadCell, as_text, each, per_distinct, shown
 
-_WORDS = {word.lower(): math.nan for word, meaning in SPELLINGS.items() if not meaning}
-_WORDS |= {"": math.nan, "true": 1.0, "false": 0.0}
+_WORDS = {word.lower(): math.nan for word in MISSING_WORDS} | {"true": 1.0, "false": 0.0}
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def _notation(point: str, group: str) -> re.Pattern[str]:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{group} '\u00a0\u202f\u2019]\d{{3}})+"
+    grouped = rf"[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+"
     return re.compile(rf"([-+]?(?:{grouped}|\d+))(?:[{point}](\d+))?([eE][-+]?\d+)?")
 
 
@@ -47,7 +48,7 @@ def _readings(text: str) -> tuple[float | None, float | None]:
 
 def _from_texts(texts: Sequence[str], decimal: str | None) -> list[float | None]:
     """1,234 and 1.234 can each be read two ways. The column's other cells decide, or else `decimal`."""
-    pairs = {text: _readings(text.strip()) for text in dict.fromkeys(texts)}
+    pairs = {text: _readings(unicodedata.normalize("NFKC", text).strip()) for text in dict.fromkeys(texts)}
     votes = Counter("," if a is None else "." for a, b in pairs.values() if (a is None) != (b is None))
     unsure = [text for text, (a, b) in pairs.items() if a is not None and b is not None and abs(a - b) > 0]
     if votes[","] > votes["."] + sum("." in text for text in unsure) // 2:
@@ -71,11 +72,21 @@ def cell_numbers(cells: Sequence[Any], decimal: str | None) -> tuple[np.ndarray,
 
 def numbers(array: pa.Array, decimal: str | None = None) -> tuple[np.ndarray, np.ndarray]:
     """A column as float64, and which of its cells are strays."""
-    if arrow.is_number(array) or (array.type == arrow.TEXT and decimal != ","):
-        try:
-            return arrow.floats(array), np.zeros(len(array), bool)
-        except pa.ArrowInvalid:
-            pass
+    stray = np.zeros(len(array), bool)
+    if arrow.is_number(array):
+        return arrow.floats(array), stray
+    if array.type == arrow.TEXT and decimal != ",":
+        if (cast := arrow.try_cast(array, pa.float64())) is not None:
+            return arrow.floats(cast), stray
+        # Words such as NA need the slow rules, but the numbers among them do not.
+        words = arrow.floats(pc.match_substring_regex(array, r"\d")) != 1
+        rest = pc.utf8_trim_whitespace(array.filter(arrow.from_numpy(~words)))
+        if (cast := arrow.try_cast(rest, pa.float64())) is not None:
+            values = np.empty(len(array))
+            values[~words] = arrow.floats(cast)
+            texts, places = per_distinct(array.filter(arrow.from_numpy(words)), as_text)
+            values[words], stray[words] = (part[places] for part in cell_numbers(texts, decimal or "."))
+            return values, stray
     texts, places = per_distinct(array, as_text)
     try:
         values, stray = cell_numbers(texts, decimal)

@@ -14,15 +14,16 @@ from typing import Any
 import numpy as np
 
 from clickwise.data.cache import cache_folder, cached
+from clickwise.data.checks import leak_notices, spelling_notices
 from clickwise.data.config import DataConfig
 from clickwise.data.encoder import Encoder
 from clickwise.data.fitting import fit_encoder
 from clickwise.data.holdout import hold_out
 from clickwise.data.inference import Schema, infer_schema
-from clickwise.data.leaks import leak_notices
 from clickwise.data.source import Source
 from clickwise.data.staging import StagedLog
 from clickwise.data.store import RowFiles, RowLists, map_rows
+from clickwise.data.times import ISO
 from clickwise.errors import UserError
 from clickwise.rows import Rows
 
@@ -53,7 +54,7 @@ def prepare(
     With `base`, its columns and bins are kept and its vocabularies grow, so known ids keep their numbers.
     """
     config = (config.over(base.config.model_dump(exclude_defaults=True)) if base else config).with_preset()
-    expected = [column.name for column in base.columns] if base else list(config.roles())
+    expected = [column.name for column in base.columns] if base else []
     logs = {"train": train, "valid": valid, "test": test}
     sources = {split: Source(data, config, expected) for split, data in logs.items() if data is not None}
     stamps = [source.stamp() for source in sources.values()]
@@ -132,7 +133,8 @@ def _encode(
 
 
 def _schema_of(base: Encoder, config: DataConfig) -> Schema:
-    return Schema(config, list(base.inputs), time_format=base.time_format)
+    time_format = base.time_format if config.time == base.config.time else config.time_format or ISO
+    return Schema(config, list(base.inputs), time_format=time_format)
 
 
 def _encode_training_log(
@@ -151,7 +153,7 @@ def _encode_training_log(
                 store.append("valid", rows[np.flatnonzero(held[span])])
                 rows = rows[np.flatnonzero(~held[span])]
             store.append("train", rows)
-    schema.notices += _stray_notices(log.strays, "training")
+    schema.notices += _stray_notices(log.strays, "training") + spelling_notices(encoder)
     return encoder
 
 

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clickwise.data import arrow
-from clickwise.data.cells import BadCell, as_text, per_distinct
+from clickwise.data.cells import MISSING_WORDS, BadCell, as_text, per_distinct
 from clickwise.data.config import DataConfig
 from clickwise.data.outcomes import Outcomes
 from clickwise.data.source import Source
@@ -65,22 +66,34 @@ def sample_columns(source: Source, config: DataConfig, names: Sequence[str]) -> 
         rows += len(batch)
         for name in names:
             array = batch.columns[name]
-            if room[name] and array.null_count < len(array):
-                start = int(arrow.nulls(array).argmin()) if not parts[name] else 0
+            start = 0 if parts[name] else _first_filled(array)
+            if room[name] and start < len(array):
                 part = array.slice(start, room[name])
                 parts[name].append((part, labels[start : start + len(part)]))
                 room[name] -= len(part)
-            elif parts[name]:
-                room[name] = max(0, room[name] - len(array))
         if not any(room.values()) and rows > size:
             break
     if not rows:
         raise UserError(f"There are no rows in {source.name}.")
-    return {name: _joined(own, rows <= size) for name, own in parts.items()}
+    return {
+        name: _joined(own or [(batch.columns[name][:0], labels[:0])], rows <= size)
+        for name, own in parts.items()
+    }
+
+
+def _first_filled(array: pa.Array) -> int:
+    if pa.types.is_floating(array.type):
+        filled = ~np.isnan(arrow.floats(array))
+    elif arrow.is_list(array):
+        filled = arrow.lengths(array) > 0
+    elif array.type == arrow.TEXT:
+        filled = arrow.floats(pc.is_in(array, value_set=arrow.from_texts(MISSING_WORDS))) == 0
+        filled &= ~arrow.nulls(array)
+    else:
+        filled = ~arrow.nulls(array)
+    return int(filled.argmax()) if filled.any() else len(array)
 
 
 def _joined(parts: list[tuple[pa.Array, np.ndarray]], whole_log: bool) -> Sample:
-    if not parts:
-        return Sample(arrow.from_texts([]), np.empty(0, bool), whole_log)
     arrays, labels = zip(*(part for part in parts if part[0].type == parts[0][0].type), strict=True)
     return Sample(pa.concat_arrays(arrays), np.concatenate(labels), whole_log)

@@ -98,7 +98,7 @@ class Source:
         for table in self._tables():
             if table is self._first or table is self.frame:
                 names = [*names, *(name for name in optional if find_column(table.names, name))]
-                self.expected = self.expected or table.names
+                self.expected = self.expected or table.names  # Later shards are like the first.
             spelled = require_columns(names, table.names, table.name)
             wanted, start = list(dict.fromkeys(spelled.values())), 0
             for arrays in table.batches(wanted):
@@ -112,7 +112,8 @@ class Source:
 
     def digest(self) -> str:
         """A hash of the content."""
-        digest = hashlib.sha256(self.frame.digest() if self.frame else b"")
+        ignored = set(map(fold, self.config.ignore)) - {fold(self.config.time or "")}
+        digest = hashlib.sha256(self.frame.digest(ignored) if self.frame else b"")
         for path in self.paths:
             try:
                 with path.open("rb") as file:
@@ -138,7 +139,7 @@ def require_columns(names: Sequence[str], present: Sequence[str], where: str) ->
     folded = {fold(name): name for name in present}
     absent = [name for name in names if fold(name) not in folded]
     if absent:
-        hint = _hint(absent[0], sorted(set(present) - set(names)) or present)
+        hint = did_you_mean(absent[0], set(present) - set(names)) or _hint("", present)
         listed = ", ".join(f"'{name}'" for name in absent[:10]) + ", ..." * (len(absent) > 10)
         raise UserError(f"There is no column {listed} in {where}.{hint}")
     exact = set(present)

@@ -16,7 +16,12 @@ ISO = "iso"
 """The format of ISO 8601 text, of typed times, and of seconds, ms, us or ns since 1970."""
 COUNTER = "number"
 """The format of plain numbers, such as a day's index, which order rows but give no hour."""
+SERIAL = "spreadsheet"
+"""The format of days since 30 December 1899."""
 
+_NUMERIC_FORMS = (ISO, COUNTER, SERIAL)
+_ARROW_PARSES = (pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC"))
+_SERIAL_OF_1970 = 25_569
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EARLIEST_SECONDS = 1e8
 _COMPACT = {8: ("%Y%m%d", "%y%m%d%H"), 10: ("%Y%m%d%H",), 12: ("%Y%m%d%H%M",), 14: ("%Y%m%d%H%M%S",)}
@@ -30,11 +35,13 @@ _DAYS: tuple[str, ...] = (
     "%m/%d/%Y",
     "%d-%m-%Y",
 )
-_DAYS += ("%m-%d-%Y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%Y-%m-%d")
+_DAYS += ("%m-%d-%Y", "%d/%m/%y", "%m/%d/%y", "%Y-%m-%d")
 _CLOCKS = ("", " %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S %Z")
 
 
 def _from_numbers(values: np.ndarray, form: str) -> tuple[np.ndarray, np.ndarray]:
+    if form == SERIAL:
+        values = np.round((np.clip(values, 0, 1e6) - _SERIAL_OF_1970) * 86_400)
     size = np.abs(values)
     good = (size < 1e19) & ((values >= _EARLIEST_SECONDS) | (form == COUNTER))
     scale = np.array([1e6, 1e3, 1, 1e-3])[np.searchsorted([1e11, 1e14, 1e17], size, "right")]
@@ -53,7 +60,7 @@ def _read(cell: Any, form: str) -> int | float | None:
     if not text:
         return NO_TIME
     try:
-        return float(text) if form in (ISO, COUNTER) else _from_datetime(datetime.strptime(text, form))
+        return float(text) if form in _NUMERIC_FORMS else _from_datetime(datetime.strptime(text, form))
     except ValueError:
         pass
     try:
@@ -78,14 +85,14 @@ def cell_times(cells: Sequence[Any], form: str) -> tuple[np.ndarray, np.ndarray]
 
 def times(array: pa.Array, form: str) -> tuple[np.ndarray, np.ndarray]:
     """A column as int64 microseconds, and which of its cells are strays."""
+    if array.type == arrow.TEXT and form in _NUMERIC_FORMS:
+        casts = (arrow.try_cast(array, kind) for kind in _ARROW_PARSES)
+        array = next((cast for cast in casts if cast is not None), array)
     if arrow.is_time(array):
         micros = arrow.view(array.cast(pa.timestamp("us"), safe=False), np.int64)
         return np.where(arrow.nulls(array), NO_TIME, micros), np.zeros(len(array), bool)
-    if form in (ISO, COUNTER) and (arrow.is_number(array) or array.type == arrow.TEXT):
-        try:
-            return _from_numbers(arrow.floats(array), form)
-        except pa.ArrowInvalid:
-            pass
+    if arrow.is_number(array) and form in _NUMERIC_FORMS:
+        return _from_numbers(arrow.floats(array), form)
     read, places = per_distinct(array, lambda cell: _read(cell, form))
     micros, stray = _gather(read, form)
     return micros[places], stray[places]
@@ -100,8 +107,11 @@ def weekdays(micros: np.ndarray) -> np.ndarray:
     return (micros // (24 * HOUR) + 3) % 7
 
 
-def find_format(texts: Sequence[str], given: str | None) -> str | None:
-    """The format of distinct, filled cells, or None if they are not times. A few may be strays."""
+def find_format(texts: Sequence[str], given: str | None, dated: bool) -> str | None:
+    """The format of distinct, filled cells, or None if they are not times. A few may be strays.
+
+    `dated` is for a column that is known to hold times, where plain numbers may be a spreadsheet's days.
+    """
     texts = texts[:: max(1, len(texts) // 200)]
 
     def fits(form: str) -> bool:
@@ -109,12 +119,12 @@ def find_format(texts: Sequence[str], given: str | None) -> str | None:
             return False
         micros, stray = cell_times(texts, form)
         years = micros[~stray] / (HOUR * 24 * 365.25) + 1970
-        earliest = 1990 if texts[0].isdigit() and form != given else 1900
+        earliest = 1990 if (texts[0].isdigit() or form == SERIAL) and form != given else 1900
         plausible = ((years >= earliest) & (years < 2060)).sum()
         return bool(plausible >= max(0.9 * len(texts), 1) or plausible == len(texts) - 1 > 2)
 
     compact = _COMPACT.get(len(texts[0]), ()) if texts[0].isdigit() else ()
-    for form in (*([given] if given else []), *compact, ISO):
+    for form in (*([given] if given else []), *compact, ISO, *[SERIAL] * dated):
         if fits(form):
             return form
     if not any(sum(map(str.isdigit, text)) >= 4 and not text.isalnum() for text in texts[:3]):

@@ -127,7 +127,7 @@ class Vocabularies:
     def ids(self, cells: Sequence[Any]) -> np.ndarray:
         """Columns x rows, from Python values given column after column. A `BadCell`'s row is its place."""
         try:
-            texts = [cell if type(cell) is str else id_text(cell) for cell in cells]
+            texts = [cell if type(cell) is str else "" if cell is None else id_text(cell) for cell in cells]
             ids = self._look_up(texts, check=True)
             if ids.min() == kernels.IRREGULAR:
                 for place in np.flatnonzero(ids == kernels.IRREGULAR).tolist():

@@ -43,27 +43,30 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[_Line]:
             start = reader.line_num
 
 
-def _find_header(head: list[str], separators: str, known: set[str]) -> tuple[str, _Line, list[_Line]]:
-    """The separator and row that best make a header, by known names and then by width, and the rows below."""
+def _find_header(
+    head: list[str], separators: str, known: set[str], likely: set[str]
+) -> tuple[str, _Line, list[_Line]]:
+    """The separator and row that best make a header, by names and then by width, and the rows below it.
+
+    A cell may also read `click` or `y`, so once the table has begun only `known` names in a row without
+    numbers can move the header further down. Until then, `likely` names count too.
+    """
     candidates = []
     for separator in separators:
         rows = list(islice(_split(head, separator), 2 * _HEADER_WITHIN))
-        widths = Counter(len(row.cells) for row in rows)
+        widths, begun = Counter(len(row.cells) for row in rows), False
         for index, row in enumerate(rows[:_HEADER_WITHIN]):
             width = len(row.cells)
-            named = len(known.intersection(map(fold, row.cells)))
-            like_the_rest = widths[width] + widths[width + 1] + widths[width - 1] * (not row.cells[-1])
-            full = 2 * sum(map(bool, row.cells)) > width
-            rank = (
-                named > 0,
-                width > 1,
-                2 * like_the_rest > len(rows),
-                full,
-                named,
-                -row.start,
-                widths[width],
+            if begun and any(map(_NUMBER.fullmatch, row.cells)):
+                continue
+            named = len((known if begun else known | likely).intersection(map(fold, row.cells)))
+            typical = 2 * (widths[width] + widths[width + 1] + widths[width - 1] * (not row.cells[-1])) > len(
+                rows
             )
+            full = 2 * sum(map(bool, row.cells)) > width
+            rank = (named > 0, width > 1, typical, full, named, -row.start, widths[width])
             candidates.append((rank, separator, row, rows[index + 1 :]))
+            begun = begun or (typical and full and width > 1)
     if not candidates:
         return separators[0], _Line(0, 1, [""]), []
     return max(candidates, key=lambda candidate: candidate[0])[1:]
@@ -73,15 +76,14 @@ class Delimited(Table):
     def __init__(self, text: TextFile, config: DataConfig, labels: Sequence[str], expected: Sequence[str]):
         self.text = text
         label_names = set(map(fold, labels))
-        # A lone y or click is also a value that a cell may hold, so given names are looked for together.
-        known = set(map(fold, config.columns)) - label_names or label_names | set(map(fold, expected))
+        known = set(map(fold, (*config.columns, *config.roles(), *expected)))
         separators = config.separator or SEPARATORS
-        self.separator, header, below = _find_header(text.head, separators, known | label_names)
-        if config.columns and 2 * len(known.intersection(map(fold, header.cells))) <= len(known):
-            self.separator, header, below = _find_header(text.head, separators, set())
+        self.separator, header, below = _find_header(text.head, separators, known, label_names)
+        if config.columns and 2 * len(known.intersection(map(fold, header.cells))) <= len(header.cells):
+            self.separator, header, below = _find_header(text.head, separators, set(), set())
             self.skip, names = 0, self._given_names(header, config.columns, label_names)
         else:
-            self._require_header(header, known)
+            self._require_header(header, known | label_names)
             self.skip, names = header.end, self._header_names(header, below)
         self.width = len(names)
         self.places = {name: index for index, name in enumerate(names) if name}
@@ -144,20 +146,30 @@ class Delimited(Table):
         convert = pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(keys, arrow.TEXT), null_values=[""], strings_can_be_null=True
         )
-        last = None
         with opened(self.text.path, self.text.encoding), self.text.stream() as stream:
             try:
                 for batch in pyarrow.csv.open_csv(stream, read, parse, convert):
-                    last = batch.column(self.width - 1)[-1].as_py() if len(batch) else last
+                    self._refuse_open_quotes(batch)
                     batch = self._without_blank_rows(batch)
                     yield [batch.column(self.places[name]) for name in names]
             except pa.ArrowInvalid:
                 if not ragged:
                     raise
                 raise UserError(self._ragged(ragged[0])) from None
-        if last and "\n" in last and self.separator in last.partition("\n")[2]:
-            line = self._line_with('"' + last.splitlines()[0])
-            raise UserError(f"{self.name}, line {line} opens a quote that is never closed.")
+
+    def _refuse_open_quotes(self, batch: pa.RecordBatch) -> None:
+        """A stray quote swallows the lines below it. The sign is a cell that holds whole rows."""
+        for index, column in enumerate(batch.columns):
+            if not (arrow.text_buffers(column)[1] == ord("\n")).any():
+                continue
+            for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
+                counts = [line.count(self.separator) for line in cell.strip().split("\n")]
+                whole_rows = [self.width - 1 - index, *[self.width - 1] * (len(counts) - 2), index]
+                if counts == whole_rows and sum(counts) > cell.count(f"{self.separator} "):
+                    line = self._line_with('"' + cell.splitlines()[0])
+                    raise UserError(
+                        f"{self.name}, line {line} opens a quote that takes in the rows below it."
+                    )
 
     def _without_blank_rows(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """Where there is no label column, bare separators are a row whose values are all missing."""

@@ -35,9 +35,12 @@ def _to_arrow(column: Any) -> pa.Array | pa.ChunkedArray:
     if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "biuf":
         return arrow.from_numpy(column.astype(column.dtype.newbyteorder("="), copy=False))
     try:
-        return pa.array(column, from_pandas=True)
+        array = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError, TypeError):
         return from_cells(list(column))
+    kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    # pandas' intervals and periods are read as the text that it writes for them.
+    return from_cells(list(column)) if isinstance(kind, pa.ExtensionType) else array
 
 
 def is_records(data: Any) -> bool:
@@ -99,9 +102,10 @@ class Frame(Table):
     def place(self, row: int) -> str:
         return f"Row {row + 1}"
 
-    def digest(self) -> bytes:
+    def digest(self, ignored: set[str]) -> bytes:
         digest = hashlib.sha256(repr(self.names).encode())
-        for arrays in self.batches(self.names):
+        names = [name for name in self.names if fold(name) not in ignored]
+        for arrays in self.batches(names):
             digest.update(repr([array.type for array in arrays]).encode())
-            digest.update(pa.RecordBatch.from_arrays(arrays, self.names).serialize())
+            digest.update(pa.RecordBatch.from_arrays(arrays, names).serialize())
         return digest.digest()

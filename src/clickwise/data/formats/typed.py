@@ -32,7 +32,9 @@ class JsonLines(Table):
 
     def __init__(self, text: TextFile) -> None:
         self.text = text
-        with self._read(sample_size=-1, map_inference_threshold=-1, field_appearance_threshold=0) as relation:
+        with self._read(
+            sample_size=-1, map_inference_threshold=-1, field_appearance_threshold=0.0
+        ) as relation:
             kinds = zip(relation.columns, map(str, relation.types), strict=True)
             self.types = {name: "VARCHAR[]" if kind.endswith("[]") else "VARCHAR" for name, kind in kinds}
         super().__init__(str(text.path), list(self.types))
