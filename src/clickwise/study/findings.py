@@ -1,0 +1,185 @@
+"""An analysis in plain words."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from clickwise.study.analysis import Analysis, Answer
+from clickwise.study.paired import Paired
+from clickwise.study.ranking import Ranking
+from clickwise.study.results import ALPHA, DATASET, Results, describe, group_by
+
+_MOST_PARTS = 6
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Literal["better", "worse", "differs", "cannot tell", "too few pairs", "failed", "result", "caution"]
+    headline: str
+    detail: str
+    factor: str = ""
+
+    @property
+    def claim(self) -> bool:
+        """Whether it says that a difference is real."""
+        return self.kind in ("better", "worse", "differs")
+
+    @property
+    def text(self) -> str:
+        return f"{self.headline} {self.detail}".strip()
+
+    def as_dict(self) -> dict[str, str | bool]:
+        return {"kind": self.kind, "claim": self.claim, "factor": self.factor, "text": self.text}
+
+
+def findings(analysis: Analysis) -> list[Finding]:
+    found = [
+        finding for answer in analysis.answers for finding in _about(answer, analysis.results.metric_name)
+    ]
+    return [*found, *_too_few(analysis), *_failures(analysis.results)]
+
+
+def p_text(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def signed(difference: float) -> str:
+    """A difference to four places, or to five where four would show one digit at most."""
+    return f"{difference:+.{5 if 0 < abs(difference) < 0.001 else 4}f}"
+
+
+def _about(answer: Answer, metric: str) -> Iterator[Finding]:
+    factor = answer.factor
+    by_verdict = group_by(answer.paired, lambda row: (row.verdict,))
+    for kind in ("better", "worse"):
+        if rows := by_verdict.get((kind,)):
+            detail = " ".join(_evidence(row, metric, named=len(rows) > 1) for row in rows[:_MOST_PARTS])
+            if len(rows) > _MOST_PARTS:
+                detail += " The table has the rest."
+            yield Finding(kind, f"{_subject(rows)} {kind} than {answer.baseline}.", detail, factor)
+    if rows := by_verdict.get(("cannot tell",)):
+        headline = f"{_subject(rows, verb=False)} cannot be told from {answer.baseline}."
+        yield Finding("cannot tell", headline, _within_noise(rows, metric), factor)
+    if answer.unpaired_levels:
+        headline = f"{factor} = {listing(answer.unpaired_levels)} could not be compared."
+        detail = f"No finished run differs from one with {answer.baseline} in {factor} alone."
+        yield Finding("too few pairs", headline, detail, factor)
+    if answer.ranking and answer.ranking.blocks > 1:
+        yield _ranked(answer.ranking)
+    yield from _exceptions(answer, metric)
+
+
+def _subject(rows: Sequence[Paired], verb: bool = True) -> str:
+    subject = f"{rows[0].factor} = {listing([row.level for row in rows])}"
+    return subject if not verb else f"{subject} {'is' if len(rows) == 1 else 'are'}"
+
+
+def _evidence(row: Paired, metric: str, named: bool) -> str:
+    subject = row.level if named else "It"
+    change = f"{metric} by {signed(row.mean_difference)}"
+    if row.test == "seeds":
+        return f"{subject} changes {change} on these data, beyond seed noise ({p_text(row.report_p)})."
+    outcome = f"wins {row.wins}" if row.verdict == "better" else f"loses {row.losses}"
+    return (
+        f"{subject} {outcome} of {row.pairs} pairs and changes {change} on average ({p_text(row.report_p)})."
+    )
+
+
+def _within_noise(rows: Sequence[Paired], metric: str) -> str:
+    means = sorted(row.mean_difference for row in rows)
+    span = signed(means[0]) if len(rows) == 1 else f"{signed(means[0])} to {signed(means[-1])}"
+    text = f"The mean change in {metric}, {span}, is too small or too inconsistent to tell from noise."
+    alone = {
+        row.level: row.seed_p if row.test == "seeds" else max(row.wilcoxon_p, row.seed_p) for row in rows
+    }
+    if near := [level for level, p in alone.items() if p < ALPHA]:
+        text += f" Tested alone, {listing(near)} would pass, but not among this many tests."
+    return text
+
+
+def _too_few(analysis: Analysis) -> Iterator[Finding]:
+    few = [row for answer in analysis.answers for row in answer.paired if row.test != "wilcoxon"]
+    if not few:
+        return
+    enough = {row.factor for answer in analysis.answers for row in answer.paired if row.test == "wilcoxon"}
+    subjects = [
+        _subject(rows, verb=False) if factor in enough else factor
+        for (factor,), rows in group_by(few, lambda row: (row.factor,)).items()
+    ]
+    most = max(row.pairs for row in few)
+    detail = (
+        f"With {most} pair{'s' * (most > 1)}, no result could be significant across cells: "
+        f"that takes {analysis.pairs_needed}, from more data sets or models. "
+    )
+    if all(row.test == "seeds" for row in few):
+        detail += "These verdicts rest on seeds alone, and hold for these data and splits only."
+    else:
+        detail += "With several seeds in every cell, the report could at least judge against seed noise."
+    yield Finding(
+        "too few pairs", f"There are too few pairs to generalise about {listing(subjects)}.", detail
+    )
+
+
+def _ranked(ranking: Ranking) -> Finding:
+    (first, rank), *_ = ranking.mean_ranks.items()
+    place, factor = _place(ranking.within), ranking.factor
+    test = f"They were ranked in {ranking.blocks} blocks ({p_text(ranking.report_p)})."
+    if not ranking.differs:
+        headline = f"No order among the levels of {factor} can be told from noise."
+        return Finding("cannot tell", headline, test, factor)
+    rest = ranking.levels[1:]
+    behind = [level for level in rest if ranking.conover_p_holm[first][level] < ALPHA]
+    close = [level for level in rest if level not in behind]
+    parts = {"is ahead of": behind, "cannot be told from": close}
+    standing = " but ".join(f"{verb} {listing(levels)}" for verb, levels in parts.items() if levels)
+    detail = f"{test} With a mean rank of {rank:.2f}, {first} {standing}"
+    headline = f"The levels of {factor} differ{place}, and {first} ranks first."
+    return Finding("differs", headline, detail + ".", factor)
+
+
+def _exceptions(answer: Answer, metric: str) -> Iterator[Finding]:
+    """What the breakdowns establish that the overall results, or a wider breakdown, do not."""
+    known = {(row.level, row.verdict, frozenset(row.within.items())) for row in answer.paired}
+    news: list[Paired] = []
+    for row in sorted(answer.parts, key=lambda row: len(row.within)):
+        scopes = [frozenset(), *(frozenset([item]) for item in row.within.items())]
+        if row.verdict in ("better", "worse") and all(
+            (row.level, row.verdict, s) not in known for s in scopes
+        ):
+            known.add((row.level, row.verdict, frozenset(row.within.items())))
+            news.append(row)
+    groups = list(group_by(news, lambda row: (_place(row.within), row.verdict)).items())
+    for (place, kind), rows in groups[:_MOST_PARTS]:
+        detail = " ".join(_evidence(row, metric, named=len(rows) > 1) for row in rows[:_MOST_PARTS])
+        yield Finding(kind, f"{_subject(rows)} {kind} than {answer.baseline}{place}.", detail, answer.factor)
+    if len(groups) > _MOST_PARTS:
+        headline = f"{answer.factor} matters in {len(groups) - _MOST_PARTS} more parts of the results."
+        yield Finding("differs", headline, "The breakdown tables mark them.", answer.factor)
+    if not (answer.ranking and answer.ranking.differs):
+        yield from (_ranked(ranking) for ranking in answer.rankings if ranking.differs)
+
+
+def _failures(results: Results) -> Iterator[Finding]:
+    if not (failed := results.failures):
+        return
+    counts = Counter(item for run in failed for item in run.settings.items() if item[1])
+    shared = {
+        name: level
+        for (name, level), count in counts.items()
+        if count == len(failed) and len(results.levels(name)) > 1
+    }
+    detail = "Failed runs are listed with their reasons, and count in no score."
+    if shared:
+        detail = f"{'All have' if len(failed) > 1 else 'It has'} {describe(shared)}. {detail}"
+    yield Finding("failed", f"{len(failed)} of {len(results.runs)} runs failed.", detail)
+
+
+def _place(within: Mapping[str, str]) -> str:
+    place = f" on {within[DATASET]}" if DATASET in within else ""
+    rest = describe({name: level for name, level in within.items() if name != DATASET})
+    return f"{place} with {rest}" if rest else place
+
+
+def listing(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
