@@ -1,27 +1,19 @@
 """Time a training step of the zoo's baselines beside FuxiCTR and Torch-RecHub, and the cost of attention.
 
-python benchmarks/zoo.py [MODEL ...] [attention] [din] [--shape Frappe|Criteo] [--rounds N]
+python benchmarks/zoo.py [MODEL ...] [attention] [--shape Frappe|Criteo] [--rounds N]
 """
 
 import argparse
 import itertools
 from typing import get_args
 
-import numpy as np
 import peers
-import torch
 import zoo_peers
-from shapes import BARS_DEEPFM, BATCH, SHAPES, clickwise_step, random_rows
+from shapes import BARS_DEEPFM, SHAPES, clickwise_step, random_rows
 from timing import describe_machine, median_ms, print_race
 
-from clickwise.fields import MISSING, Field, spans
-from clickwise.models import Network
 from clickwise.models.attention import Kind
-from clickwise.models.registry import parse_model_config
-from clickwise.training.batches import Batches
-from clickwise.training.config import TrainConfig
 from clickwise.training.hardware import choose_device
-from clickwise.training.step import Stepper
 
 DEVICE = choose_device("auto")
 BASELINES = {
@@ -38,13 +30,6 @@ BASELINES = {
     "autoint": {"name": "autoint", "embedding_dim": 10, "layers": 3, "heads": 2, "width": 10},
     "autoint_bars": {"name": "autoint", "embedding_dim": 10, "layers": 6, "heads": 4, "width": 128},
 }
-HISTORY_FIELDS = [
-    Field("item", size=12_000),
-    Field("category", size=230),
-    Field("item_history", "list", width=20, shares="item"),
-    Field("category_history", "list", width=20, shares="category"),
-]
-MEAN_HISTORY = 8
 
 
 def peer_step(model, batches):
@@ -72,32 +57,9 @@ def attention(shape, rounds):
         print(f"{f'deepfm + {kind}, {shape} shape':44} {time:.3g} ms  {time / times['none'] - 1:+.0%}")
 
 
-def din(rounds):
-    """Rows in the shape of Amazon Beauty: up to 20 earlier items and their categories."""
-    sizes = {field.name: field.size for field in HISTORY_FIELDS}
-    rows = random_rows([sizes[f.shares or f.name] for f in HISTORY_FIELDS for _ in range(f.width)])
-    lengths = np.random.default_rng(0).geometric(1 / MEAN_HISTORY, (len(rows), 1))
-    rows.ids[:, 2:][np.tile(np.arange(20, 0, -1) > lengths, 2)] = MISSING
-    settings = {"name": "din", "embedding_dim": 16, "hidden": [256, 128], "dropout": 0.2}
-    stepper = Stepper(Network(parse_model_config(settings), HISTORY_FIELDS).to(DEVICE), TrainConfig())
-    batches, steps = Batches(rows, BATCH, 0, DEVICE), itertools.count()
-    theirs = zoo_peers.rechub_din(HISTORY_FIELDS, 16, settings["hidden"], settings["dropout"])
-    contenders = {
-        "clickwise": lambda: stepper.step(batches[next(steps)], 0.001).item(),
-        "Torch-RecHub": peer_step(theirs, [by_field(part, HISTORY_FIELDS) for part in rows.chunks(BATCH)]),
-    }
-    print_race("din, Amazon Beauty shape", median_ms(contenders, rounds, 2))
-
-
-def by_field(rows, fields):
-    ids = torch.tensor(rows.ids).long()
-    columns = {f.name: ids[:, span].squeeze(1) for f, (span, _) in zip(fields, spans(fields), strict=True)}
-    return columns | {"label": torch.tensor(rows.labels)}
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=[*BASELINES, "attention", "din"])
+    parser.add_argument("parts", nargs="*", default=[*BASELINES, "attention"])
     parser.add_argument("--shape", choices=SHAPES, help="by default Frappe, and Criteo for attention")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
@@ -105,9 +67,7 @@ if __name__ == "__main__":
     for part in options.parts:
         if part == "attention":
             attention(options.shape or "Criteo", options.rounds)
-        elif part == "din":
-            din(options.rounds)
         elif part in BASELINES:
             baseline(part, options.shape or "Frappe", options.rounds)
         else:
-            parser.error(f"choose from {', '.join(BASELINES)}, attention and din")
+            parser.error(f"choose from {', '.join(BASELINES)} and attention")

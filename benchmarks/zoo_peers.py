@@ -106,8 +106,9 @@ def rechub_model(settings, sizes):
     return None
 
 
-def rechub_din(fields, dim, hidden, dropout):
-    """DIN on clickwise's fields."""
+def rechub_din(fields, config):
+    """DIN on clickwise's fields, at the sizes of its `din` configuration."""
+    dim = config.embedding_dim
     sizes = {field.name: field.size for field in fields}
     lists = [field for field in fields if field.shares]
     histories = [SequenceFeature(f.name, sizes[f.shares], dim, "concat", f.shares) for f in lists]
@@ -115,4 +116,5 @@ def rechub_din(fields, dim, hidden, dropout):
     targets = [scalars.pop(field.shares) for field in lists]
     # Its `features` cannot be empty, so where the log has no others the targets serve, as in its examples.
     others = list(scalars.values()) or targets
-    return ranking.DIN(others, histories, targets, {"dims": hidden, "dropout": dropout}, {"dims": [36]})
+    last = {"dims": list(config.hidden), "dropout": config.dropout}
+    return ranking.DIN(others, histories, targets, last, {"dims": [config.attention_width]})

@@ -27,7 +27,7 @@ class FFM(Architecture):
 
     def forward(self, x: Embedded) -> Tensor:
         vectors = x.deep.flatten(1).unflatten(1, (-1, self.dim))
-        return x.linear + self.pairs(vectors).sum(dim=(1, 2))
+        return x.linear + self.pairs.total(vectors)
 
     @classmethod
     def recipe(cls, shape: DataShape) -> dict[str, Any]:

@@ -44,7 +44,7 @@ class FiBiNETPlusPlus(Architecture):
         self.excite = Bottleneck(2 * groups * count, count * dim, config.ratio)
         self.mlp = config.mlp(config.compress + count * dim)
         self.head = Head(self.mlp.outputs)
-        initialise(self)
+        initialise(self.bilinear, self.compress)
 
     def forward(self, x: Embedded) -> Tensor:
         fields = self._normalised(x)

@@ -46,6 +46,10 @@ class Bottleneck(nn.Module):
             nn.Linear(width, outputs, bias=False),
         )
         initialise(self)
+        # Maxima and deviations are positive, so a unit whose weights add up to less than zero would start
+        # dead. With three fields there is one unit, and half of all runs would have no attention at all.
+        with torch.no_grad():
+            self.reduce.weight.mul_(self.reduce.weight.sum(dim=1, keepdim=True).sign())
 
     def forward(self, z: Tensor) -> Tensor:
         return self.restore(self.reduce(z).relu_()).float()

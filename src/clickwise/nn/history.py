@@ -23,16 +23,21 @@ class TargetAttention(nn.Module):
         initialise(self)
 
     def forward(self, items: Tensor, mask: Tensor, target: Tensor) -> Tensor:
+        if torch.compiler.is_exporting():  # An exported graph has no shapes that depend on the data.
+            weighted = self._weighted(items.flatten(0, 1), target[:, None].expand_as(items).flatten(0, 1))
+            return (weighted.view_as(items) * mask[:, :, None]).sum(dim=1)
         places = mask.flatten().nonzero()[:, 0]
         rows = places // mask.shape[1]
-        h, t = items.flatten(0, 1).index_select(0, places), target.index_select(0, rows)
+        weighted = self._weighted(items.flatten(0, 1).index_select(0, places), target.index_select(0, rows))
+        return torch.zeros_like(target).scatter_add(0, rows[:, None].expand_as(weighted), weighted)
+
+    def _weighted(self, h: Tensor, t: Tensor) -> Tensor:
         for_h, for_t, for_difference, for_product = self.hidden.weight.chunk(4, dim=1)
         weight = torch.cat([for_h + for_difference, for_t - for_difference, for_product], dim=1)
         # The number of items changes with every batch, and bf16 products are slow on a new shape.
-        with full_precision(items):
+        with full_precision(h):
             hidden = functional.linear(torch.cat([h, t, h * t], dim=1), weight, self.hidden.bias)
-            weighted = h * self.score(self.dice(hidden))
-        return torch.zeros_like(target).scatter_add(0, rows[:, None].expand_as(weighted), weighted)
+            return h * self.score(self.dice(hidden))
 
 
 class SoftmaxPooling(nn.Module):

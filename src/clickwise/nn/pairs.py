@@ -128,9 +128,19 @@ class PairAttention(nn.Module):
     def forward(self, fields: Tensor) -> Tensor:
         x = batch_last(fields)
         products = self.pairs(x, x)
-        # One pair at a time, the hidden layer stays in the cache.
-        scores = [self.score(self.hidden(pair.T).relu_()).T for pair in products.unbind(0)]
-        return (products * torch.softmax(torch.stack(scores).float(), dim=0)).sum(dim=0).T
+        scores = self._scores(products)
+        return (products * torch.softmax(scores, dim=0)[:, None]).sum(dim=0).T
+
+    def _scores(self, products: Tensor) -> Tensor:
+        """Given which units are active, a score is linear in p. So the wide layer needs no backward pass."""
+        weight, bias = self.hidden.weight, self.hidden.bias[:, None]
+        if not products.requires_grad:
+            return self.score(self.hidden(products.transpose(1, 2)).relu_())[:, :, 0].float()
+        merged = torch.cat([weight, bias], dim=1).T * self.score.weight
+        # One pair at a time, the wide layer stays in the cache.
+        active = (torch.addmm(bias.detach(), weight.detach(), pair).gt_(0) for pair in products.detach())
+        slopes, offsets = torch.stack([merged @ units for units in active]).split(products.shape[1], dim=1)
+        return (slopes * products).sum(dim=1) + offsets.sum(dim=1)
 
 
 class FieldAwareProducts(nn.Module):
@@ -140,6 +150,7 @@ class FieldAwareProducts(nn.Module):
     """
 
     order: Tensor
+    partners: Tensor
 
     def __init__(self, fields: int, dim: int) -> None:
         super().__init__()
@@ -148,7 +159,14 @@ class FieldAwareProducts(nn.Module):
         i, j = pair_indices(fields)
         order = torch.cat([i * (fields - 1) + j - 1, j * (fields - 1) + i]).clamp(min=0)
         self.register_buffer("order", order, persistent=False)
+        partners = order.roll(self.count)[order.argsort()][: max(1, fields * (fields - 1))]
+        self.register_buffer("partners", partners, persistent=False)
 
     def forward(self, vectors: Tensor) -> Tensor:
         left, right = vectors.index_select(1, self.order).split(self.count, dim=1)
         return left * right
+
+    def total(self, vectors: Tensor) -> Tensor:
+        """The sum of all the products, B. Each vector's gradient is simply its partner."""
+        twice = (vectors * vectors.detach().index_select(1, self.partners)).sum(dim=(1, 2))
+        return twice - twice.detach() / 2
