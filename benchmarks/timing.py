@@ -1,10 +1,12 @@
 """Timing that is fair on a noisy machine, and the way results are printed."""
 
 import os
+import re
 import statistics
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 
 def median_ms(contenders, rounds=7, repeats=3):
@@ -29,6 +31,12 @@ def run_command(*arguments):
     if done.returncode:
         sys.exit(done.stderr)
     return time.perf_counter() - start, done.stdout
+
+
+def private_mb(process="self"):
+    """A process's memory that no file backs, on Linux. Zero once it has ended."""
+    found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+    return int(found[1]) / 1024 if found else 0
 
 
 def print_race(title, times, unit="ms"):

@@ -76,5 +76,5 @@ def test_the_search_finds_the_planted_pair():
 
 
 def test_an_unknown_field_is_named():
-    with pytest.raises(UserError, match="'aa'.*Did you mean 'a'"):
+    with pytest.raises(UserError, match=r"'aa'.*Did you mean 'a'"):
         fit(small.rows(50), [("aa",)])

@@ -85,5 +85,5 @@ def test_any_truncated_or_missing_file_is_reported(saved, tmp_path):
 def test_a_newer_format_asks_for_an_upgrade(saved):
     manifest = json.loads((saved / "model.json").read_text())
     (saved / "model.json").write_text(json.dumps(manifest | {"format_version": 2}))
-    with pytest.raises(UserError, match="version 2.*upgrade"):
+    with pytest.raises(UserError, match=r"version 2.*upgrade"):
         clickwise.load(saved)

@@ -15,4 +15,5 @@ Assignments = Annotated[
 ]
 Seed = Annotated[int | None, Option(help="The same seed gives the same weights.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Precision = Annotated[str, Option(help="fp32, or bf16: faster where the CPU has it, and less exact.")]
 Encoding = Annotated[str | None, Option(help="The file's text encoding, if not that of the training log.")]

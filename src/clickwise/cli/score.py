@@ -16,6 +16,7 @@ def predict(
     out: Annotated[Path, Option(help="The CSV file to write, with the column 'ctr'.")],
     keep: Annotated[list[str] | None, Option(metavar="COL", help="A column to copy. Repeatable.")] = None,
     encoding: options.Encoding = None,
+    precision: options.Precision = "fp32",
 ) -> None:
     """Score a log: one probability for each row, in order."""
     from clickwise.cli.progress import print_notices
@@ -24,7 +25,7 @@ def predict(
     from clickwise.pipeline.folder import files_of
     from clickwise.pipeline.model import load
 
-    model, kept = load(folder, encoding=encoding), list(dict.fromkeys(keep or ()))
+    model, kept = load(folder, encoding=encoding, precision=precision), list(dict.fromkeys(keep or ()))
     if out.is_dir():
         raise UserError(f"{out} is a folder. --out names the CSV file to write.")
     if out.exists() and any(out.samefile(path) for path in [*paths_of(data), *files_of(folder)]):
@@ -40,10 +41,13 @@ def evaluate(
     group: Annotated[str | None, Option(metavar="COL", help="Also give the AUC within this column.")] = None,
     json: options.Json = False,
     encoding: options.Encoding = None,
+    precision: options.Precision = "fp32",
 ) -> None:
     """Measure a model on a labelled log."""
     from clickwise.cli.progress import print_notices
     from clickwise.pipeline.model import load
 
-    results = load(folder, encoding=encoding).evaluate(data, group, callback=print_notices)
+    results = load(folder, encoding=encoding, precision=precision).evaluate(
+        data, group, callback=print_notices
+    )
     print_json(results) if json else print_metrics({"value": results})

@@ -28,12 +28,23 @@ def train(
 ) -> None:
     """Train a calibrated model on a click log, and save it."""
     started = time.monotonic()
+    from clickwise.cli.datasets import downloading
     from clickwise.cli.progress import training_progress
+    from clickwise.data.public import benchmark, find_data_set
     from clickwise.pipeline.config import build_config, parse_assignments
     from clickwise.pipeline.train import train as train_model
     from clickwise.training.ranks import Ranks
 
     settings = build_config(config, parse_assignments(set_ or ()), label=label, model=model, seed=seed)
+    if find_data_set(data) and not Path(data).exists():
+        with downloading(data) as progress:
+            public = benchmark(data, settings.model.name, progress)
+        settings = build_config(public.settings, settings.given())
+        data, valid, test = (
+            str(public.train),
+            valid or (public.valid and str(public.valid)),
+            test or str(public.test),
+        )
     if time_budget is not None and time_budget > 0:
         time_budget = max(time_budget - (time.monotonic() - started), 1e-3)
     with training_progress() as callback:
