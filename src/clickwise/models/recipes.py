@@ -43,34 +43,56 @@ def _agreement(ids: np.ndarray, labels: np.ndarray) -> float:
 
 
 def deep_recipe(shape: DataShape) -> dict[str, Any]:
-    """For networks with batch normalisation."""
+    """For networks with batch normalisation.
+
+    The normalisation undoes any shrinking of the whole table, so L2 here sets how fast a rare id is
+    forgotten between its rows. It must be far stronger on a small log than on a large one.
+    """
     rows = shape.rows
-    hidden = (128, 64) if rows < 50_000 else (256, 128)
+    small, large = rows < 100_000, rows > 2_000_000
+    epochs, l2 = _clip(round(10 * (30_000 / rows) ** 0.28), 1, 12), (5000 if small else 3000) / rows
+    if shape.counted:
+        # Counts already hold what repeated passes would memorise.
+        epochs, l2 = math.ceil(epochs / 4), 5 * l2
     return {
-        "model": {"embedding_dim": 16, "hidden": hidden, "dropout": 0.2, "init_std": 0.01},
+        "model": {
+            "embedding_dim": 8 if shape.counted else 16,
+            "hidden": (128, 64) if small else (400, 400) if large else (256, 128),
+            "dropout": 0.1,
+            "init_std": 0.01 if small else 0.0001,
+        },
         "train": {
             "batch_size": _batch_size(rows),
-            "lr": 0.003,
-            "embedding_l2": min(3000 / rows, 0.5),
-            "epochs": 6,
-            "patience": 3,
-            "average_epochs": 1,
+            "lr": 0.002 if large else 0.003,
+            "embedding_l2": min(l2, 1.0),
+            "epochs": epochs,
+            "patience": 4,
+            "average_epochs": min(1.0, 500_000 / rows),
         },
     }
 
 
 def shallow_recipe(shape: DataShape) -> dict[str, Any]:
-    """For models whose logit is a polynomial of the table."""
+    """For models whose logit is a polynomial of the table.
+
+    L2 is a Gaussian prior. Its variance is what the fields seem to explain, shared among them.
+    """
+    variance = min((1.5 + 40 * shape.signal**2) / len(shape.fields), 4.0)
     return {
         "model": {"init_std": 0.01},
         "train": {
-            "batch_size": 2 * _batch_size(shape.rows),
-            "lr": 0.03,
-            "embedding_l2": 3 / shape.rows,
-            "epochs": 8,
+            "batch_size": min(2 * _batch_size(shape.rows), 4096),
+            "lr": 0.02 + 0.05 * shape.signal,
+            "embedding_l2": 1 / (variance * shape.rows),
+            "epochs": _clip(round(8 * (200_000 / shape.rows) ** 0.4), 1, 8),
+            "patience": 4,
         },
     }
 
 
 def _batch_size(rows: int) -> int:
-    return min(max(2 ** round(math.log2(2 * math.sqrt(rows))), 32), 4096)
+    return _clip(2 ** round(math.log2(0.45 * rows ** (2 / 3))), 32, 4096)
+
+
+def _clip(number: int, least: int, most: int) -> int:
+    return min(max(number, least), most)
