@@ -15,12 +15,15 @@ from clickwise.data.encoder import Chunk, Encoder
 from clickwise.data.vocabulary import TextTable
 from clickwise.errors import UserError
 from clickwise.pipeline import folder
-from clickwise.pipeline.notices import log_notices, scoring_notices
+from clickwise.pipeline.engine import Engine
+from clickwise.pipeline.notices import MANY_UNKNOWN, log_notices, scoring_notices
 from clickwise.pipeline.scorer import Member, Scorer
 from clickwise.rows import Rows
 from clickwise.training import metrics
 from clickwise.training.events import Callback
-from clickwise.training.scoring import SCORING_BATCH, run_in_batches
+
+_CHUNK_ROWS = 65_536
+_MOST_RECORDS = 4096
 
 
 class Model:
@@ -33,9 +36,13 @@ class Model:
         bias: float,
         counts: Counts | None = None,
         summary: dict[str, Any] | None = None,
+        *,
+        precision: str = "fp32",
     ) -> None:
         self.encoder, self.members, self.bias, self.counts = encoder, list(members), bias, counts
         self.scorer = Scorer(members, bias)
+        self.engine = Engine(self.scorer, precision)
+        self._reported: set[str] = set()
         self.summary = summary or {}
         """How training went, as `clickwise train --json` prints it."""
 
@@ -44,7 +51,26 @@ class Model:
 
     def predict(self, data: Any) -> np.ndarray:
         """The click probability of each row, in order."""
+        if type(data) is list and 0 < len(data) <= _MOST_RECORDS and type(data[0]) is dict:
+            chunk = self.encoder.encode_records(data)
+            if chunk.unknown or chunk.stray:
+                self._report_once(chunk)
+            return self.score(chunk.rows)
         return np.concatenate([np.empty(0), *(scores for scores, _ in self.stream(data))])
+
+    def _report_once(self, chunk: Chunk) -> None:
+        """A service calls `predict` all day, so each column is reported only the first time."""
+        many = MANY_UNKNOWN * len(chunk.rows)
+        unknown = {name: n for name, n in chunk.unknown.items() if n > many and name not in self._reported}
+        stray = {name: n for name, n in chunk.stray.items() if name not in self._reported}
+        for notice in scoring_notices(unknown, stray, len(chunk.rows)) if unknown or stray else ():
+            log_notices(notice)
+            self._reported.update(name for name in (*unknown, *stray) if f"'{name}'" in notice.text)
+
+    def warm_up(self) -> None:
+        """Do now what the first few small requests would do: index the vocabularies, trace the networks."""
+        self.encoder.encode_records([dict.fromkeys(column.name for column in self.encoder.columns)])
+        self.engine.warm_up()
 
     def evaluate(
         self, data: Any, group: str | None = None, *, callback: Callback = log_notices
@@ -83,8 +109,10 @@ class Model:
 
     def score(self, rows: Rows) -> np.ndarray:
         """The click probability of rows that the encoder has encoded."""
-        parts = (run_in_batches(self.scorer, self.inputs(chunk)) for chunk in rows.chunks(16 * SCORING_BATCH))
-        return np.concatenate([np.empty(0), *parts])
+        if len(rows) > _CHUNK_ROWS:
+            return np.concatenate([self.score(chunk) for chunk in rows.chunks(_CHUNK_ROWS)])
+        rows = self.inputs(rows)
+        return self.engine(rows.ids, rows.values)
 
     def inputs(self, rows: Rows) -> Rows:
         """Encoded rows as the networks take them: with count features, if the model has any."""
@@ -96,11 +124,14 @@ class Model:
         folder.write(Path(path), contents, overwrite=overwrite)
 
 
-def load(path: str | os.PathLike[str], *, encoding: str | None = None) -> Model:
-    """Open a saved model. It reads text files in `encoding`, by default that of its training log."""
+def load(path: str | os.PathLike[str], *, encoding: str | None = None, precision: str = "fp32") -> Model:
+    """Open a saved model. It reads text files in `encoding`, by default that of its training log.
+
+    The precision `bf16` scores large batches faster on a CPU that has instructions for it, and less exactly.
+    """
     contents = folder.read(Path(path))
     if encoding is not None:
         config = contents.encoder.config
         config = config.parse(config.model_dump(exclude_defaults=True) | {"encoding": encoding}, "data")
         contents = contents._replace(encoder=replace(contents.encoder, config=config))
-    return Model(*contents)
+    return Model(*contents, precision=precision)

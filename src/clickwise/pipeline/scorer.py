@@ -25,6 +25,8 @@ class Scorer(nn.Module):
         super().__init__()
         self.networks = nn.ModuleList(member.network for member in members)
         self.weights, self.bias = [member.weight for member in members], bias
+        self.fields = max((member.network.fields for member in members), key=len)
+        """What the input holds. A network without count features reads only the start of it."""
         self.eval()
 
     def forward(self, ids: Tensor, values: Tensor) -> Tensor:
