@@ -7,7 +7,6 @@ The scan parses and types every column, and keeps nothing. Memory is read from /
 
 import argparse
 import os
-import re
 import statistics
 import tempfile
 import threading
@@ -18,7 +17,7 @@ from pathlib import Path
 import duckdb
 import pyarrow.csv
 from logs import write_log
-from timing import median_ms
+from timing import median_ms, private_mb
 
 from clickwise.data.config import DataConfig
 from clickwise.data.prepare import prepare
@@ -31,13 +30,13 @@ def measured(call):
     def watch():
         nonlocal peak
         while not done.wait(0.02):
-            peak = max(peak, int(re.search(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[1]))
+            peak = max(peak, private_mb())
 
     watcher = threading.Thread(target=watch)
     watcher.start()
     start = time.perf_counter()
     try:
-        return call(), time.perf_counter() - start, peak / 1024
+        return call(), time.perf_counter() - start, peak
     finally:
         done.set()
         watcher.join()
@@ -72,18 +71,14 @@ def time_scoring(encoder, log):
     records, frame = table[:5000].to_pylist(), table.to_pandas()
     ones, hundreds = (cycle([records[at : at + size] for at in range(0, 5000, size)]) for size in (1, 100))
     tables = cycle([table[at : at + 4096] for at in range(0, len(table) - 4096, 4096)])
-    times = median_ms(
-        {
-            "1 dict": lambda: encoder.encode_records(next(ones)),
-            "100 dicts": lambda: encoder.encode_records(next(hundreds)),
-            "4,096 Arrow rows": lambda: list(encoder.encode(next(tables))),
-            f"{len(frame):,} pandas rows": lambda: list(encoder.encode(frame)),
-        },
-        rounds=3,
-        repeats=9,
-    )
-    for name, milliseconds in times.items():
-        print(f"{name:22} {milliseconds:8.3f} ms")
+    calls = {
+        "1 dict": (1000, lambda: encoder.encode_records(next(ones))),
+        "100 dicts": (50, lambda: encoder.encode_records(next(hundreds))),
+        "4,096 Arrow rows": (10, lambda: list(encoder.encode(next(tables)))),
+        f"{len(frame):,} pandas rows": (2, lambda: list(encoder.encode(frame))),
+    }
+    for name, (repeats, call) in calls.items():
+        print(f"{name:22} {median_ms({name: call}, rounds=3, repeats=repeats)[name]:8.3f} ms")
 
 
 def main():

@@ -20,7 +20,7 @@ from clickwise.data.encoder import Encoder
 from clickwise.data.fitting import fit_encoder
 from clickwise.data.holdout import hold_out
 from clickwise.data.inference import Schema, infer_schema
-from clickwise.data.source import Source
+from clickwise.data.source import Source, read_ahead
 from clickwise.data.staging import StagedLog
 from clickwise.data.store import RowFiles, RowLists, map_rows
 from clickwise.data.times import ISO
@@ -148,7 +148,7 @@ def _encode_training_log(
             held, notices = hold_out(log.labels, log.times, config.valid_fraction)
             schema.notices += notices
         encoder, final_ids = fit_encoder(log, schema, held, base)
-        for span, rows in log.encode(encoder, final_ids):
+        for span, rows in read_ahead(log.encode(encoder, final_ids)):
             if held[span].any():
                 store.append("valid", rows[np.flatnonzero(held[span])])
                 rows = rows[np.flatnonzero(~held[span])]

@@ -9,17 +9,20 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from clickwise.data.cells import BadCell
 from clickwise.data.config import DataConfig, fold
 from clickwise.data.formats import open_file
-from clickwise.data.formats.base import Table, find_column
+from clickwise.data.formats.base import Table, find_column, opened
 from clickwise.data.formats.frames import Frame
 from clickwise.errors import UserError, did_you_mean
 
+T = TypeVar("T")
+
+_PIECE_BYTES = 8 << 20
 LABEL_NAMES = ("label", "click", "clicked", "is_click", "is_clicked", "isclick", "clk", "target", "y")
 _SHARD = re.compile(r"[^.]+|.*\.(csv|tsv|txt|parquet|pq|jsonl?|ndjson|libfm|libsvm|svm|gz|zst|bz2)", re.I)
 
@@ -91,7 +94,7 @@ class Source:
     def batches(self, names: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Batch]:
         """The columns `names`, in any letter case, and those of `optional` that the log has."""
         batches = self._batches(names, optional)
-        return _read_ahead(batches) if self.paths else batches
+        return read_ahead(batches) if self.paths else batches
 
     def _batches(self, names: Sequence[str], optional: Sequence[str]) -> Iterator[Batch]:
         rows = 0
@@ -114,12 +117,9 @@ class Source:
         """A hash of the content."""
         ignored = set(map(fold, self.config.ignore)) - {fold(self.config.time or "")}
         digest = hashlib.sha256(self.frame.digest(ignored) if self.frame else b"")
-        for path in self.paths:
-            try:
-                with path.open("rb") as file:
-                    digest.update(hashlib.file_digest(file, "sha256").digest())
-            except OSError as error:
-                raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+        pieces = [(path, at) for path in self.paths for at in range(0, path.stat().st_size + 1, _PIECE_BYTES)]
+        with ThreadPoolExecutor(4) as pool:
+            digest.update(b"".join(pool.map(_piece_digest, pieces)))
         return digest.hexdigest()
 
     def stamp(self) -> list[tuple[int, int]]:
@@ -176,10 +176,17 @@ def paths_of(data: Any) -> list[Path]:
     return sorted(found, key=lambda shard: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(shard)))
 
 
-def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Parse the next batch on another thread while the caller works on this one."""
+def _piece_digest(piece: tuple[Path, int]) -> bytes:
+    path, start = piece
+    with opened(path), path.open("rb") as file:
+        file.seek(start)
+        return hashlib.sha256(file.read(_PIECE_BYTES)).digest()
+
+
+def read_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Make the next item on another thread while the caller works on this one."""
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = pool.submit(next, batches, None)
-            yield batch
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
