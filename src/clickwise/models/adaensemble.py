@@ -14,8 +14,10 @@ from clickwise.models.registry import register
 from clickwise.nn.dispatch import MixtureLayer
 from clickwise.nn.embedding import Embedded
 from clickwise.nn.experts import EXPERTS
+from clickwise.nn.limits import check_weights
 from clickwise.nn.mlp import Head
-from clickwise.nn.routing import Route, Router, full_precision, load_loss
+from clickwise.nn.precision import full_precision
+from clickwise.nn.routing import Route, Router, load_loss
 from clickwise.nn.standardise import Standardise
 
 _LONGEST_ANNEALING = 0.25
@@ -39,7 +41,7 @@ class Routing(NamedTuple):
 class AdaEnsemble(Architecture):
     """Sparse mixtures of five kinds of interaction; each row picks its experts and its depth.
 
-    Yan and Li 2023. Each layer is x <- LayerNorm(x + sum over the row's top k experts of g_j expert_j(x, x0)),
+    Yan and Li 2023. A layer is x <- LayerNorm(x + sum over the row's top k experts of g_j expert_j(x, x0)),
     and the head of the layer that the depth router picks gives the logit. What is not picked does not run.
 
     Interpretations: x0 is the embeddings, standardised so that products of them have a useful size. The
@@ -54,7 +56,12 @@ class AdaEnsemble(Architecture):
         self.config, self.training_k = config, config.k
         count, dim = len(fields), config.embedding_dim
         width = count * dim
-        self.standardise = Standardise(width)
+        check_weights(
+            f"AdaEnsemble on {count} fields",
+            config.layers * len(config.experts) * width**2,
+            "Lower model.embedding_dim, leave columns out with data.ignore, or choose another model.",
+        )
+        self.standardise = Standardise(config.init_std**2)
         self.layers = nn.ModuleList(
             MixtureLayer([EXPERTS[name](count, dim) for name in config.experts], width, config.dropout)
             for _ in range(config.layers)
@@ -137,7 +144,7 @@ class AdaEnsemble(Architecture):
         for depth, leaving in enumerate(exits.chosen.sum(dim=1).tolist()):
             if not (rows := len(x)):
                 break
-            x = self.layers[depth](x, x0[:rows], Route(gates[depth, :, :rows], chosen[depth, :, :rows]))
+            x = self.layers[depth](x, x0, Route(gates[depth, :, :rows], chosen[depth, :, :rows]))
             if leaving:
                 x, left = x.split([rows - leaving, leaving])
                 logits.insert(0, self._logits(depth, left))
@@ -162,7 +169,7 @@ def routing_of(network: Network, ids: Tensor, values: Tensor) -> Routing | None:
     if not isinstance(network.architecture, AdaEnsemble):
         return None
     with torch.no_grad():
-        return network.architecture.routing(network.embedding(ids, values))
+        return network.architecture.routing(network.embed(ids, values))
 
 
 def _reached(exits: Route) -> Tensor:

@@ -85,7 +85,7 @@ class AdaEnsembleConfig(EmbeddingConfig):
         stretched = np.interp(np.linspace(0, 1, self.layers + 1), np.linspace(0, 1, len(left)), left)
         return tuple(np.diff(stretched).tolist())
 
-    def identity(self) -> dict[str, Any]:
+    def unused(self) -> set[str]:
         idle = set()
         if self.k == len(self.experts):
             idle |= {"anneal_epochs", "expert_targets", "expert_load_weight"}
@@ -95,4 +95,4 @@ class AdaEnsembleConfig(EmbeddingConfig):
             idle |= {"depth_targets", "depth_load_weight"}
         if not (self.routes_experts or self.routes_depth):
             idle |= {"jitter", "router_dim"}
-        return {key: value for key, value in super().identity().items() if key not in idle}
+        return idle

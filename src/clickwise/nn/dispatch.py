@@ -1,12 +1,13 @@
 """A mixture of experts that runs each expert on its own rows only."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from clickwise.nn.dropout import Dropout
+from clickwise.nn.dropout import keep_mask
 from clickwise.nn.experts import Expert
 from clickwise.nn.routing import Route
 
@@ -16,14 +17,14 @@ _SMALLEST_STEP = 16
 class MixtureLayer(nn.Module):
     """y = LayerNorm(x + dropout(sum over the row's chosen experts of gate_j * expert_j(x, x0))).
 
-    x, x0 and y are B x `width`, and the route is experts x B. An expert sees only the rows that chose it,
-    unless `masked`: then all run on all rows, so that no shape depends on the data.
+    x and y are B x `width`, x0 begins with the same B rows, and the route is experts x B. An expert sees only
+    the rows that chose it, unless `masked`: then all run on all rows, so that no shape depends on the data.
     """
 
     def __init__(self, experts: Sequence[Expert], width: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.experts = nn.ModuleList(experts)
-        self.dropout, self.norm = Dropout(dropout), nn.LayerNorm(width)
+        self.dropout, self.norm = dropout, nn.LayerNorm(width)
 
     def forward(self, x: Tensor, x0: Tensor, route: Route, *, masked: bool = False) -> Tensor:
         if masked:
@@ -31,20 +32,50 @@ class MixtureLayer(nn.Module):
             mixed = sum(rest, first)
         else:
             mixed = self._dispatch(x, x0, route)
-        return self.norm(x + self.dropout(mixed))
+        if self.training and self.dropout:
+            return self.norm(
+                torch.addcmul(x, mixed, keep_mask(x, self.dropout), value=1 / (1 - self.dropout))
+            )
+        return self.norm(mixed.add_(x))
 
     def _dispatch(self, x: Tensor, x0: Tensor, route: Route) -> Tensor:
-        mixed = torch.zeros_like(x)
         counts = route.chosen.sum(dim=1).tolist()
-        for expert, gate, chosen, count in zip(self.experts, route.gates, route.chosen, counts, strict=True):
-            if count == len(x):
-                mixed.addcmul_(_run(expert, x, x0), gate[:, None])
-            elif count:
-                rows = chosen.nonzero().squeeze(1)
-                own = x.index_select(0, rows)
-                update = _run(expert, own, x0.index_select(0, rows) if expert.reads_x0 else own)
-                mixed.index_add_(0, rows, update * gate.index_select(0, rows)[:, None])
+        which, rows = route.chosen.nonzero(as_tuple=True)
+        shares = zip(
+            self.experts, rows.split(counts), route.gates[which, rows, None].split(counts), strict=True
+        )
+        busy = [share for share, count in zip(shares, counts, strict=True) if count]
+        inputs = _gather(x, [own for _, own, _ in busy])
+        inputs0 = _gather(x0, [own for expert, own, _ in busy if expert.reads_x0])
+        mixed = torch.zeros_like(x)
+        for (expert, own, gate), own_x in zip(busy, inputs, strict=True):
+            update = _run(expert, own_x, next(inputs0) if expert.reads_x0 else own_x)
+            mixed.index_add_(0, own, update * gate)
         return mixed
+
+
+def _gather(x: Tensor, rows: Sequence[Tensor]) -> Iterator[Tensor]:
+    """x at each set of ascending `rows`."""
+    if x.requires_grad and rows:
+        return iter(_Gather.apply(x, *rows))
+    return (x if len(own) == len(x) else x.index_select(0, own) for own in rows)
+
+
+class _Gather(torch.autograd.Function):
+    """Adds all the gradients into one array, where autograd would fill and add up one for each expert."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, *rows: Tensor) -> tuple[Tensor, ...]:
+        ctx.shape = x.shape
+        ctx.save_for_backward(*rows)
+        return tuple(x.index_select(0, own) for own in rows)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        total = grads[0].new_zeros(ctx.shape)
+        for own, grad in zip(ctx.saved_tensors, grads, strict=True):
+            total.index_add_(0, own, grad)
+        return total, *(None for _ in grads)
 
 
 def padded_size(rows: int) -> int:

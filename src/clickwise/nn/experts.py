@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from clickwise.nn.cross import CrossLayer, PolynomialLayer
 from clickwise.nn.init import initialise
-from clickwise.nn.self_attention import SelfAttention
+from clickwise.nn.self_attention import SelfAttention, check_attention_size
 
 _CHANNELS = 8
 _KERNEL = 3
@@ -67,6 +67,7 @@ class AttentionExpert(Expert):
 
     def __init__(self, fields: int, dim: int) -> None:
         super().__init__(fields, dim)
+        check_attention_size(fields, _HEADS, "the number of fields")
         self.attention = SelfAttention(dim, _CHANNELS, _HEADS)
         self.dense = nn.Linear(fields * _CHANNELS, fields * dim)
         initialise(self.dense)

@@ -5,11 +5,12 @@ Rows are the last axis here: reducing over five choices is many times faster tha
 
 import math
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+
+from clickwise.nn.precision import full_precision
 
 _HIDDEN = 32
 _FIRST_TEMPERATURE = 0.3
@@ -44,12 +45,6 @@ class Router(nn.Module):
             h = (reduce.flatten(0, 1) @ (hidden @ x.T).relu()).unflatten(0, reduce.shape[:2])
             cosines = (keys / _length(keys, dim=2)) @ h / _length(h, dim=1)
         return cosines.float() / self.log_temperature.exp().clamp(min=_LOWEST_TEMPERATURE)
-
-
-def full_precision(like: Tensor) -> AbstractContextManager[object]:
-    """Switches autocast off. Where it is off already, this leaves no trace in an exported graph."""
-    device = like.device.type
-    return torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext()
 
 
 def _length(x: Tensor, dim: int) -> Tensor:

@@ -1,30 +1,27 @@
 """Bringing embeddings to a standard scale."""
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_EPSILON = 1e-5
 
+class Standardise(nn.BatchNorm1d):
+    """y = (x - mean) / sqrt(variance + eps), with one mean and variance for the whole batch. B x N -> B x N.
 
-class Standardise(nn.Module):
-    """y = (x - mean) / sqrt(variance + eps): batch normalisation without weights. B x N -> B x N.
-
-    Scoring uses the running statistics in two plain operations, which every runtime rounds alike.
+    So a field or an id that L2 has shrunk stays small beside the others. Scoring uses the running statistics,
+    in two plain operations that every runtime rounds alike.
     """
 
     running_mean: Tensor
     running_var: Tensor
-    momentum = 0.1
+    momentum: float
 
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.register_buffer("running_mean", torch.zeros(width))
-        self.register_buffer("running_var", torch.zeros(width))
+    def __init__(self, variance: float) -> None:
+        super().__init__(1, eps=1e-6, affine=False)
+        self.running_var.fill_(variance)
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.training and len(x) > 1:
-            return functional.batch_norm(
-                x, self.running_mean, self.running_var, training=True, momentum=self.momentum, eps=_EPSILON
-            )
-        return (x - self.running_mean).div_((self.running_var + _EPSILON).sqrt())
+        mean, variance = self.running_mean, self.running_var
+        if self.training and x.numel() > 1:
+            y = functional.batch_norm(x[:, None], mean, variance, None, None, True, self.momentum, self.eps)
+            return y.view_as(x)
+        return (x - mean).div_((variance + self.eps).sqrt())

@@ -24,7 +24,7 @@ _NUDGE = 0.01
 def plan_steps(
     network: Network, rows: Rows, config: TrainConfig, device: torch.device, ranks: Ranks = ALONE
 ) -> tuple[Batches, Stepper]:
-    """The training batches and what learns from them: bi-level if the network has routers and rows to spare."""
+    """The training batches and what learns from them: bi-level if there are routers and rows to spare."""
     size = max(config.batch_size, ranks.size)
     held = held_out_positions(len(rows), config.router_share, config.seed)
     if (
@@ -39,7 +39,7 @@ def plan_steps(
 
 
 def held_out_positions(rows: int, share: float, seed: int) -> np.ndarray:
-    """The routers' rows, in order: `share` of all, but on a small log up to a twentieth, for a fair sample."""
+    """The routers' rows, in order: `share` of all, or up to a twentieth of a small log."""
     count = min(max(int(rows * share), min(_FEWEST_HELD_OUT, rows // 20)), MOST_HELD_OUT)
     return np.sort(np.random.default_rng(seed).choice(rows, count, replace=False))
 
