@@ -34,7 +34,7 @@ def test_a_planted_effect_is_found_and_no_other():
         for seed in range(10)
     ]
     expected = [
-        "attention = max is better than none.",
+        "For attention, max is better than none.",
         "The levels of attention differ, and max ranks first.",
     ]
     assert all(set(expected) <= set(headlines) for headlines in found)
@@ -46,7 +46,7 @@ def test_an_effect_on_one_data_set_is_found_there():
         return 20 * NOISE * (settings["norm"] == "true") * {"a": 1, "b": -1}.get(settings["dataset"], 0)
 
     headlines = [one.headline for one in claims(simulate(0, effect, **THESIS, norm=["false", "true"]))]
-    assert headlines == ["norm = true is better than false on a.", "norm = true is worse than false on b."]
+    assert headlines == ["Turning norm on helps on a.", "Turning norm on hurts on b."]
 
 
 def test_with_few_pairs_only_seeds_can_decide_and_the_report_says_so():
@@ -55,8 +55,8 @@ def test_with_few_pairs_only_seeds_can_decide_and_the_report_says_so():
         return [finding.text for finding in findings(ask(results))]
 
     better, noise, few = texts(seeds=3)
-    assert better.startswith("model = fm is better than dnn") and "beyond seed noise" in better
-    assert noise.startswith("model = deepfm and dcn cannot be told from dnn")
+    assert better.startswith("fm is better than dnn on these data") and "beyond seed noise" in better
+    assert noise.startswith("deepfm and dcn cannot be told from dnn")
     assert "too few pairs" in few and "these data and splits only" in few
     (only,) = texts(seeds=1)
     assert "too few pairs" in only and "several seeds" in only
@@ -65,7 +65,7 @@ def test_with_few_pairs_only_seeds_can_decide_and_the_report_says_so():
 def test_luck_that_both_sides_share_does_not_hide_an_effect():
     design = {"dataset": "ab", "attention": ["none", "mean"], "luck_of": ["dataset"], "seeds": 5}
     results = simulate(0, lambda s: 3 * NOISE * (s["attention"] == "mean"), **design)
-    assert [one.headline for one in claims(results)] == ["attention = mean is better than none."]
+    assert [one.headline for one in claims(results)] == ["For attention, mean is better than none."]
 
 
 def test_pairs_that_share_their_seeds_luck_do_not_pass_for_evidence():

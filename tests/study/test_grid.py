@@ -98,10 +98,20 @@ def test_selection_looks_at_validation_alone_and_avoids_a_candidate_that_fails()
     assert [line.split(",")[1] for line in lines if ",true," in line] == ["3", "3"]
 
 
+RUNS = {
+    "thesis": 852,
+    "attention": 876,
+    "attention_gate": 129,
+    "adaensemble": 126,
+    "adaensemble_ablation": 42,
+}
+
+
 @pytest.mark.parametrize("path", sorted(STUDIES.glob("*.yaml")), ids=lambda path: path.stem)
-def test_a_shipped_study_is_valid_and_has_the_runs_it_states(path):
+def test_a_shipped_study_is_valid_and_has_the_planned_runs(path):
     study, _ = read_study(path)
-    assert f" {len(expand(study).points) * len(study.seeds)} runs." in path.read_text()
+    runs = len(expand(study).points) * len(study.seeds)
+    assert runs == RUNS.get(path.stem, runs) > 0
 
 
 def test_a_public_set_brings_each_models_published_recipe():

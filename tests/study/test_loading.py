@@ -44,6 +44,8 @@ def with_column(title, value):
         CLEAN.replace("b,dcn,1", "b,DCN,1"),
         CLEAN.replace("0.811", "81.1%"),
         CLEAN + LINES[-1],
+        CLEAN + "Average,dcn,,0.76",
+        CLEAN.replace("b,dcn,1", "b,dcn.,1"),
         with_column("log", lambda i: f"run-{i}.txt"),
         with_column("train_minutes", lambda i: 1.5 * i),
         with_column("epochs", lambda i: i % 3),
@@ -57,6 +59,11 @@ def test_a_table_as_people_save_it_gives_the_same_cells(load, text):
         ("b", "None"): 0.8015,
         ("b", "dcn"): 0.8115,
     }
+
+
+def test_a_level_that_looks_misspelt_is_pointed_out(load):
+    (caution,) = load(CLEAN.replace("b,dcn,1", "b,dnc,1")).cautions
+    assert "model = dnc" in caution
 
 
 def test_a_numeric_setting_is_a_factor(load):

@@ -15,7 +15,7 @@ MOST_ROWS = 100_000
 _BINS, _FEWEST_IN_BIN = 10, 20
 _FEWEST_PERMUTED, _MOST_PERMUTED = 256, 20_000
 _MOST_INSPECTED = 2048
-_BUDGET = 0.06
+_BUDGET = 0.1
 """Rows scored for the importances, over rows trained on. Training on a row costs about three scorings."""
 
 

@@ -86,7 +86,7 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
 def legend(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
     """A legend below the plot, where it can cover nothing."""
     labels = [label(name) for name in names]
-    columns = int(figure.get_figwidth() / (0.65 + 0.075 * max(map(len, labels))))
+    columns = int(figure.get_figwidth() / (0.55 + 0.07 * max(map(len, labels))))
     figure.legend(handles, labels, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=max(columns, 1))
 
 

@@ -15,9 +15,9 @@ _PERCENT = "{:.3g}%".format
 
 
 @drawing
-def learning_curves(history: Sequence[Mapping[str, Any]]) -> Figure:
+def learning_curves(history: Sequence[Mapping[str, Any]], kept_epoch: float) -> Figure:
     figure = Figure((FULL, 2.9), layout="constrained")
-    loss, auc = figure.subplots(1, 2)
+    loss, auc = figure.subplots(1, 2, gridspec_kw={"wspace": 0.06})
     epochs = [check["epoch"] for check in history]
     curves = [
         (loss, "train_loss", ink.colour(1)),
@@ -32,7 +32,8 @@ def learning_curves(history: Sequence[Mapping[str, Any]]) -> Figure:
         axes.set(xlabel="epoch", ylabel=name)
         axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
         axes.grid(axis="y")
-    legend(figure, lines[:2], ["training", "validation"])
+        kept = axes.axvline(kept_epoch, color=ink.SOFT, linestyle=":", linewidth=1)
+    legend(figure, [*lines[:2], kept], ["training", "validation", "weights kept"])
     return figure
 
 
@@ -51,15 +52,27 @@ def calibration(predicted: np.ndarray, observed: np.ndarray, low: np.ndarray, hi
 
 
 @drawing
-def ranked_bars(names: Sequence[str], values: Sequence[float], margins: Sequence[float], what: str) -> Figure:
+def importance(names: Sequence[str], values: Sequence[float], margins: Sequence[float]) -> Figure:
     figure, axes = canvas(HALF, 0.8 + 0.24 * len(names))
     axes.barh(
         range(len(names)), values, 0.7, xerr=margins, color="#6f9fd1", error_kw={"lw": 1, "ecolor": ink.INK}
     )
     name_rows(axes, [ink.label(name, 24) for name in names])
-    axes.set_xlabel(what)
+    axes.set_xlabel("rise in log loss")
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.grid(axis="x")
+    return figure
+
+
+@drawing
+def attention(names: Sequence[str], means: Sequence[float], spreads: Sequence[float]) -> Figure:
+    """Dots and not bars, because the weights lie close together, far from zero."""
+    figure, axes = canvas(FULL, 0.8 + 0.2 * len(names))
+    axes.errorbar(means, range(len(names)), xerr=spreads, fmt="o", color=ink.BLUE, ecolor="#6f9fd1", ms=4.5)
+    name_rows(axes, names)
+    axes.set_xlabel("mean attention weight")
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.grid()
     return figure
 
 

@@ -1,6 +1,6 @@
 """The report on one trained model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from statistics import NormalDist
 from typing import Any
 
@@ -14,7 +14,6 @@ from clickwise.study.question import level_name
 from clickwise.study.results import ALPHA
 
 _Z = NormalDist().inv_cdf(1 - ALPHA / 2)
-_MOST_BARS = 20
 _SPLITS = {"valid": "validation", "test": "test", "data": "given"}
 Json = Mapping[str, Any]
 
@@ -83,6 +82,11 @@ def _findings(diagnostics: Json) -> Iterator[Finding]:
             )
         else:
             yield Finding("result", "Its probabilities match the observed click rates, within noise.", gap)
+    if attention := diagnostics.get("attention"):
+        least, most = (pick(one["mean"] for one in attention) for pick in (min, max))
+        if max(most - least, *(one["std"] for one in attention)) < 0.01 * abs(most):
+            detail = f"The fields' mean weights run from {least:.4f} to {most:.4f}, and hardly vary by row."
+            yield Finding("result", "Its attention treats all fields nearly alike.", detail)
     if importance := diagnostics.get("importance"):
         used = [one for one in importance["columns"] if one["logloss_rise"] > _Z * one["standard_error"]]
         if used:
@@ -112,8 +116,11 @@ def _training(summary: Json, scored: Json) -> Iterator[Table | Figure]:
     caption = "Validation rows chose when to stop and set the calibration, so they flatter a little."
     yield Table("metrics", "Scores", caption, columns, rows)
     members = summary["members"]
-    caption = f"The {max(members, key=lambda one: one['weight'])['name']} network, before calibration."
-    yield Figure("learning curves", "Learning curves", caption, figures.learning_curves(summary["history"]))
+    main = max(members, key=lambda one: one["weight"])
+    svg = figures.learning_curves(summary["history"], main["epoch"])
+    yield Figure(
+        "learning curves", "Learning curves", f"The {main['name']} network, before calibration.", svg
+    )
     if len(members) > 1:
         columns = [
             Column("Network"),
@@ -136,7 +143,7 @@ def _learned(diagnostics: Json) -> Iterator[Table | Figure]:
             for c in importance["columns"]
         ]
         caption = f"The harm of shuffling one column, in {importance['rows']:,} rows, with 95% intervals."
-        yield _bars("Permutation importance", caption, rows, "rise in log loss")
+        yield _top("Permutation importance", caption, rows, figures.importance, most=15)
         columns = [
             Column("Column"),
             *(Column(title, ".5f") for title in ("Rise in log loss", "Margin", "Drop in AUC")),
@@ -147,17 +154,18 @@ def _learned(diagnostics: Json) -> Iterator[Table | Figure]:
             ((one["field"], one["mean"], one["std"]) for one in attention), key=lambda row: -row[1]
         )
         caption = "Each field's mean weight, with its standard deviation over rows."
-        yield _bars("Attention", caption, weights, "mean attention weight")
+        yield _top("Attention", caption, weights, figures.attention, most=50)
         columns = [Column("Field"), Column("Mean", ".4f"), Column("Standard deviation", ".4f")]
         tables.append(Table("attention", "Attention to every field", caption, columns, weights, folded=True))
     yield from tables
 
 
-def _bars(title: str, caption: str, rows: list[Any], what: str) -> Figure:
-    names, values, margins, *_ = zip(*rows[:_MOST_BARS], strict=True)
-    if len(rows) > _MOST_BARS:
-        caption += f" The top {_MOST_BARS} of {len(rows)}."
-    return Figure(title, title, caption, figures.ranked_bars(names, values, margins, what), half=True)
+def _top(title: str, caption: str, rows: list[Any], draw: Callable[..., str], most: int) -> Figure:
+    """A figure of the first `most` rows, each a name, a value and its margin."""
+    names, values, margins, *_ = zip(*rows[:most], strict=True)
+    if len(rows) > most:
+        caption += f" The top {most} of {len(rows)}."
+    return Figure(title, title, caption, draw(names, values, margins), half=True)
 
 
 def _routing(routing: Json) -> Iterator[Figure]:

@@ -18,6 +18,7 @@ from clickwise.study.paired import Paired
 from clickwise.study.ranking import Ranking
 from clickwise.study.results import ALPHA, Cell
 
+MOST_LINES = 7
 _SHADES = {"p < 0.001": "#0b5d42", "p < 0.01": "#2f9e77", "p < 0.05": "#9bd8bf", "cannot tell": "#eceff2"}
 
 
@@ -108,7 +109,7 @@ def radar(mean_ranks: Mapping[str, Mapping[str, float]], levels: Sequence[str]) 
     reach = len(levels) + 1 - np.column_stack([ranks, ranks[:, 0]])
     handles = [
         axes.plot(angles, line, color=ink.colour(index), marker=ink.marker(index), ms=4, lw=1.3)[0]
-        for index, line in enumerate(reach)
+        for index, line in enumerate(reach[:MOST_LINES])
     ]
     rings = range(1, len(levels) + 1, math.ceil(len(levels) / 5))
     axes.set(ylim=(0, len(levels) + 0.3), xticks=angles[:-1] % (2 * np.pi), xticklabels=[])
@@ -119,10 +120,11 @@ def radar(mean_ranks: Mapping[str, Mapping[str, float]], levels: Sequence[str]) 
         ha = "left" if across > 0 else "right" if across < 0 else "center"
         va = "bottom" if up > 0.9 else "top" if up < -0.9 else "center"
         axes.text(angle, 1.03 * (len(levels) + 0.3), label(spoke, 18), ha=ha, va=va)
+    backing = {"boxstyle": "circle,pad=0.1", "color": "white"}
     for ring in rings:
         where = (angles[0] + angles[1]) / 2, len(levels) + 1 - ring
-        axes.text(*where, str(ring), color=ink.SOFT, fontsize=7, ha="center", va="center")
-    legend(figure, handles, lines)
+        axes.text(*where, str(ring), color=ink.SOFT, fontsize=7, ha="center", va="center", bbox=backing)
+    legend(figure, handles, lines[:MOST_LINES])
     return figure
 
 

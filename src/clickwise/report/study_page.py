@@ -46,7 +46,7 @@ def study_page(analysis: Analysis, title: str, missing: int = 0) -> Page:
     sections = [section for answer in analysis.answers for section in _sections(answer, results)]
     listings = [tables.failures(results)] if results.failures else []
     sections.append(Section("Scores", items=[*_cost(analysis), *listings, tables.cells(results)]))
-    sections.append(Section("Method", [*results.notes, *_METHOD]))
+    sections.append(Section("Method", list(filter(None, [results.reading, *_METHOD]))))
     better = "higher" if results.direction > 0 else "lower"
     subtitle = f"Which differences in {results.metric_name} are real? A {better} score is better."
     return Page(title, subtitle, facts, found, sections, _data(analysis, found))
@@ -76,7 +76,10 @@ def _ranking_items(overall: Ranking, parts: list[Ranking]) -> Iterator[Table | F
     yield from _pairwise_figures(overall)
     ranks = {tables.part_name(ranking): ranking.mean_ranks for ranking in parts or [overall]}
     svg = figures.radar(ranks, overall.levels)
-    yield Figure(f"{factor} radar", "Radar chart", "Mean ranks. Further out is better.", svg, half=True)
+    caption = "Mean ranks. Further out is better."
+    if len(ranks) > 2 and len(overall.levels) > figures.MOST_LINES:
+        caption += f" Only the best {figures.MOST_LINES} overall are drawn."
+    yield Figure(f"{factor} radar", "Radar chart", caption, svg, half=True)
     svg = figures.top_three(ranks, overall.levels)
     caption = "The best mean ranks. The order alone does not show that they differ."
     yield Figure(f"{factor} top three", "Top three", caption, svg, half=True)

@@ -24,13 +24,16 @@ def _percent(title: str) -> Column:
 
 
 def paired(answer: Answer, by: Sequence[str], rows: Sequence[Paired]) -> Table:
-    columns = [Column(answer.factor), *map(Column, by), Column("Wins / losses / ties", str)]
+    columns = [Column(answer.factor), *map(Column, by), Column("Won / lost / tied", str)]
     columns += [Column("Mean change", "+.5f"), _margin("Seed noise"), _percent("Change in medians")]
     columns += [*map(_p, ["Sign p", "Sign p, Holm", "Wilcoxon p", "Wilcoxon p, Holm", "Report p"])]
-    caption = (
-        f"Each level against {answer.baseline}, in cells that are otherwise the same. Holm adjusts within "
-        "this table. The verdict follows the report p, which allows for every test on this page."
-    )
+    caption = f"Each level against {answer.baseline}, in cells that are otherwise the same."
+    if not by:
+        caption += (
+            " Holm adjusts within a table. Verdicts follow the report p, which allows for the whole page."
+        )
+    if any(row.test == "seeds" for row in rows):
+        caption += " Where the pairs are too few, the report p is from the seeds."
     if unpaired := sum(row.unpaired for row in rows):
         caption += f" Left out: {unpaired} with a score on one side only."
     cells = [
@@ -43,9 +46,8 @@ def paired(answer: Answer, by: Sequence[str], rows: Sequence[Paired]) -> Table:
     ]
     title = f"Paired tests by {' and '.join(by)}" if by else "Paired tests"
     columns.append(Column("Verdict"))
-    return Table(
-        f"{answer.factor} {title}", title, caption, columns, cells, folded=bool(by) and len(rows) > 8
-    )
+    folded = bool(by) and (len(rows) > 12 or not any(row.verdict in ("better", "worse") for row in rows))
+    return Table(f"{answer.factor} {title}", title, caption, columns, cells, folded)
 
 
 def best_variants(answer: Answer, results: Results) -> Table:
@@ -76,6 +78,7 @@ def friedman(factor: str, rankings: Sequence[Ranking]) -> Table:
     rows = [
         (part_name(r), r.blocks, r.incomplete_blocks, r.chi_square, r.friedman_p, r.report_p, r.levels[0])
         for r in rankings
+        if r.blocks > 1
     ]
     caption = "Whether the levels differ at all. A block in which a level has no score is left out."
     if left_out := rankings[0].left_out:

@@ -8,7 +8,7 @@ from typing import Literal
 from clickwise.study.analysis import Analysis, Answer
 from clickwise.study.paired import Paired
 from clickwise.study.ranking import Ranking
-from clickwise.study.results import ALPHA, DATASET, Results, describe, group_by
+from clickwise.study.results import ALPHA, DATASET, MODEL, VARIANT, Results, describe, group_by
 
 _MOST_PARTS = 6
 
@@ -37,7 +37,8 @@ def findings(analysis: Analysis) -> list[Finding]:
     found = [
         finding for answer in analysis.answers for finding in _about(answer, analysis.results.metric_name)
     ]
-    return [*found, *_too_few(analysis), *_failures(analysis.results)]
+    cautions = [Finding("caution", "", text) for text in analysis.results.cautions]
+    return [*found, *_too_few(analysis), *_failures(analysis.results), *cautions]
 
 
 def p_text(p: float) -> str:
@@ -54,15 +55,12 @@ def _about(answer: Answer, metric: str) -> Iterator[Finding]:
     by_verdict = group_by(answer.paired, lambda row: (row.verdict,))
     for kind in ("better", "worse"):
         if rows := by_verdict.get((kind,)):
-            detail = " ".join(_evidence(row, metric, named=len(rows) > 1) for row in rows[:_MOST_PARTS])
-            if len(rows) > _MOST_PARTS:
-                detail += " The table has the rest."
-            yield Finding(kind, f"{_subject(rows)} {kind} than {answer.baseline}.", detail, factor)
+            place = " on these data" if any(row.test == "seeds" for row in rows) else ""
+            yield Finding(kind, _headline(rows, place), _evidence(rows, metric), factor)
     if rows := by_verdict.get(("cannot tell",)):
-        headline = f"{_subject(rows, verb=False)} cannot be told from {answer.baseline}."
-        yield Finding("cannot tell", headline, _within_noise(rows, metric), factor)
+        yield Finding("cannot tell", _headline(rows), _within_noise(rows, metric), factor)
     if answer.unpaired_levels:
-        headline = f"{factor} = {listing(answer.unpaired_levels)} could not be compared."
+        headline = f"For {factor}, {listing(answer.unpaired_levels)} could not be compared."
         detail = f"No finished run differs from one with {answer.baseline} in {factor} alone."
         yield Finding("too few pairs", headline, detail, factor)
     if answer.ranking and answer.ranking.blocks > 1:
@@ -70,31 +68,43 @@ def _about(answer: Answer, metric: str) -> Iterator[Finding]:
     yield from _exceptions(answer, metric)
 
 
-def _subject(rows: Sequence[Paired], verb: bool = True) -> str:
-    subject = f"{rows[0].factor} = {listing([row.level for row in rows])}"
-    return subject if not verb else f"{subject} {'is' if len(rows) == 1 else 'are'}"
+def _headline(rows: Sequence[Paired], place: str = "") -> str:
+    """The verdict that `rows` share."""
+    factor, baseline, verdict = rows[0].factor, rows[0].baseline, rows[0].verdict
+    levels = listing([row.level for row in rows])
+    if (levels.casefold(), baseline.casefold()) == ("true", "false"):
+        outcome = {"better": "helps", "worse": "hurts"}.get(verdict, "cannot be told from leaving it off")
+        return f"Turning {factor} on {outcome}{place}."
+    verb = "is" if len(rows) == 1 else "are"
+    relation = "cannot be told from" if verdict == "cannot tell" else f"{verb} {verdict} than"
+    topic = "" if factor in (MODEL, VARIANT) else f"For {factor}, "
+    return f"{topic}{levels} {relation} {baseline}{place}."
 
 
-def _evidence(row: Paired, metric: str, named: bool) -> str:
-    subject = row.level if named else "It"
-    change = f"{metric} by {signed(row.mean_difference)}"
-    if row.test == "seeds":
-        return f"{subject} changes {change} on these data, beyond seed noise ({p_text(row.report_p)})."
-    outcome = f"wins {row.wins}" if row.verdict == "better" else f"loses {row.losses}"
-    return (
-        f"{subject} {outcome} of {row.pairs} pairs and changes {change} on average ({p_text(row.report_p)})."
-    )
+def _evidence(rows: Sequence[Paired], metric: str) -> str:
+    change = f"The mean change in {metric} is {_span(rows)}"
+    if any(row.test == "seeds" for row in rows):
+        change += ", beyond seed noise"
+    else:
+        won = rows[0].verdict == "better"
+        counts = [f"{row.wins if won else row.losses} of {row.pairs}" for row in rows]
+        change += f", with {listing(counts)} pairs {'won' if won else 'lost'}"
+    p = p_text(max(row.report_p for row in rows))
+    return f"{change} ({p if len(rows) == 1 else p.replace('=', '<=')})."
+
+
+def _span(rows: Sequence[Paired]) -> str:
+    means = sorted(row.mean_difference for row in rows)
+    return signed(means[0]) if len(rows) == 1 else f"{signed(means[0])} to {signed(means[-1])}"
 
 
 def _within_noise(rows: Sequence[Paired], metric: str) -> str:
-    means = sorted(row.mean_difference for row in rows)
-    span = signed(means[0]) if len(rows) == 1 else f"{signed(means[0])} to {signed(means[-1])}"
-    text = f"The mean change in {metric}, {span}, is too small or too inconsistent to tell from noise."
-    alone = {
-        row.level: row.seed_p if row.test == "seeds" else max(row.wilcoxon_p, row.seed_p) for row in rows
-    }
-    if near := [level for level, p in alone.items() if p < ALPHA]:
-        text += f" Tested alone, {listing(near)} would pass, but not among this many tests."
+    text = f"The mean change in {metric}, {_span(rows)}, is too small or too inconsistent to tell from noise."
+    near = [
+        row for row in rows if (row.test == "seeds" or row.wilcoxon_p < ALPHA) and not row.seed_p >= ALPHA
+    ]
+    if near:
+        text += f" Tested alone, {listing([row.level for row in near])} would pass, but not among so many."
     return text
 
 
@@ -104,7 +114,7 @@ def _too_few(analysis: Analysis) -> Iterator[Finding]:
         return
     enough = {row.factor for answer in analysis.answers for row in answer.paired if row.test == "wilcoxon"}
     subjects = [
-        _subject(rows, verb=False) if factor in enough else factor
+        f"{factor} ({listing([row.level for row in rows])})" if factor in enough else factor
         for (factor,), rows in group_by(few, lambda row: (row.factor,)).items()
     ]
     most = max(row.pairs for row in few)
@@ -151,8 +161,7 @@ def _exceptions(answer: Answer, metric: str) -> Iterator[Finding]:
             news.append(row)
     groups = list(group_by(news, lambda row: (_place(row.within), row.verdict)).items())
     for (place, kind), rows in groups[:_MOST_PARTS]:
-        detail = " ".join(_evidence(row, metric, named=len(rows) > 1) for row in rows[:_MOST_PARTS])
-        yield Finding(kind, f"{_subject(rows)} {kind} than {answer.baseline}{place}.", detail, answer.factor)
+        yield Finding(kind, _headline(rows, place), _evidence(rows, metric), answer.factor)
     if len(groups) > _MOST_PARTS:
         headline = f"{answer.factor} matters in {len(groups) - _MOST_PARTS} more parts of the results."
         yield Finding("differs", headline, "The breakdown tables mark them.", answer.factor)

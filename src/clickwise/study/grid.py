@@ -13,10 +13,9 @@ from clickwise.errors import UserError, did_you_mean
 from clickwise.pipeline.config import Config, build_config
 from clickwise.study.config import Override, Study
 from clickwise.study.question import level_name, resolve
-from clickwise.study.results import DATASET, Results, Run, describe, group_by, short_names
+from clickwise.study.results import DATASET, VARIANT, Results, Run, describe, group_by, short_names
 
 MAX_RUNS = 100_000
-VARIANT = "variant"
 Recipe = Callable[[str, str], Mapping[str, Any]]
 """The published settings for a public data set and a model."""
 

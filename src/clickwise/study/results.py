@@ -12,7 +12,7 @@ from clickwise.errors import UserError, did_you_mean
 
 ALPHA = 0.05
 """The error rate of every interval, and of a report's findings taken together."""
-DATASET, MODEL = "dataset", "model"
+DATASET, MODEL, VARIANT = "dataset", "model", "variant"
 DIGITS = 10
 """Scores that agree to this many decimal places are tied."""
 
@@ -72,7 +72,10 @@ class Results:
     metric: str = "auc"
     selected_over: Sequence[str] = ()
     """Settings whose best value was chosen on validation data. They are not among `factors`."""
-    notes: Sequence[str] = ()
+    cautions: Sequence[str] = ()
+    """What was odd about the table."""
+    reading: str = ""
+    """How its columns were understood, if that had to be inferred."""
 
     @property
     def direction(self) -> int:

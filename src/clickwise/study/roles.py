@@ -20,6 +20,7 @@ SCORES = (
     "test_logloss",
     "log_loss",
 )
+DATASETS = ("dataset", "data_set")
 _SEEDS = (
     "seed",
     "train_seed",
@@ -64,7 +65,7 @@ def assign_roles(sheet: Sheet, metric: str | None, named: Sequence[str]) -> Role
     asked = [name for name in names if find_name(name, named) or find_name(short[name], named)]
     others = [name for name in names if name not in (score, seed, validation)]
     candidates = [name for name in others if name in asked or not _MEASURE.fullmatch(_plain(name))]
-    dataset = find_column(sheet, ["dataset", "data_set"])
+    dataset = find_column(sheet, DATASETS)
     return Roles(
         score, _factors(sheet, candidates, [*asked, dataset], seed), seed, validation, [], inferred=True
     )
