@@ -50,7 +50,7 @@ def deep_recipe(shape: DataShape) -> dict[str, Any]:
     """
     rows = shape.rows
     small, large = rows < 100_000, rows > 2_000_000
-    epochs, l2 = _clip(round(10 * (30_000 / rows) ** 0.28), 1, 12), (5000 if small else 3000) / rows
+    epochs, l2 = _clip(round(10 * (30_000 / rows) ** 0.28), 1, 12), 5000 / rows
     if shape.counted:
         # Counts already hold what repeated passes would memorise.
         epochs, l2 = math.ceil(epochs / 4), 5 * l2
@@ -58,7 +58,7 @@ def deep_recipe(shape: DataShape) -> dict[str, Any]:
         "model": {
             "embedding_dim": 8 if shape.counted else 16,
             "hidden": (128, 64) if small else (400, 400) if large else (256, 128),
-            "dropout": 0.1,
+            "dropout": 0.1 if small else 0.05,
             "init_std": 0.01 if small else 0.0001,
         },
         "train": {
@@ -77,14 +77,17 @@ def shallow_recipe(shape: DataShape) -> dict[str, Any]:
 
     L2 is a Gaussian prior. Its variance is what the fields seem to explain, shared among them.
     """
-    variance = min((1.5 + 40 * shape.signal**2) / len(shape.fields), 4.0)
+    signal = (
+        0.0 if shape.counted else shape.signal
+    )  # Counts stand in for the rare ids that need a wide prior.
+    variance = min((1.5 + 40 * signal**2) / len(shape.fields), 4.0)
     return {
         "model": {"init_std": 0.01},
         "train": {
             "batch_size": min(2 * _batch_size(shape.rows), 4096),
-            "lr": 0.02 + 0.05 * shape.signal,
+            "lr": 0.02 + 0.05 * signal,
             "embedding_l2": 1 / (variance * shape.rows),
-            "epochs": _clip(round(8 * (200_000 / shape.rows) ** 0.4), 1, 8),
+            "epochs": _clip(round(8 * (200_000 / shape.rows) ** 0.4), 1, 3 if shape.counted else 8),
             "patience": 4,
         },
     }

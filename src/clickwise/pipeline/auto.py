@@ -1,6 +1,6 @@
 """`auto`: which networks to try on a log.
 
-A first round settles what the log rewards: the linear model, a network, or a network with count
+A first round settles what the log rewards: the linear model or a network, each with or without count
 features. A second round tries variants of the better network, as many as the log's size allows. The
 blend then keeps those that help on the validation rows. Nothing here looks at a clock unless there is a
 time budget, so a seed always gives the same model.
@@ -56,6 +56,8 @@ def search(counter: Counter, config: Config, run: Run) -> tuple[list[Trained], l
     linear = trials.attempt(Candidate("lr"), time_share=0.15)
     plain = trials.attempt(Candidate(model), time_share=0.45 if may_count else 0.7)
     counted = trials.attempt(Candidate(model, counted=True), time_share=0.7) if may_count else None
+    if counted:
+        trials.attempt(Candidate("lr", counted=True), time_share=0.3)
     if counted and plain:
         ours, theirs = trials.loss(counted), trials.loss(plain)
         verdict = "help" if ours < theirs else "do not help"
