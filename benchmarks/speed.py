@@ -12,15 +12,15 @@ import time
 from pathlib import Path
 
 import peers
-import pyarrow as pa
 import torch
-from shapes import BARS_DEEPFM, BATCH, SHAPES, clickwise_step, random_rows
+from raw_shapes import raw_values, untrained_deepfm
+from shapes import BATCH, SHAPES, clickwise_step, random_rows
 from timing import describe_machine, median_ms, print_race, run_command
 
 import clickwise
 from clickwise.data.config import DataConfig
 from clickwise.data.prepare import prepare
-from clickwise.training.hardware import choose_device
+from clickwise.training.hardware import choose_device, choose_precision
 from clickwise.training.metrics import auc
 
 DEVICE, CPU = choose_device("auto"), torch.device("cpu")
@@ -42,21 +42,30 @@ def step(shape, sizes):
 
 
 def scoring(shape, sizes):
-    """clickwise starts from raw text values; the peers from ids that are already encoded."""
-    rows = random_rows(sizes, batches=16)
-    raw = pa.table({f"f{i}": pa.array([f"{id_:08x}" for id_ in ids]) for i, ids in enumerate(rows.ids.T)})
-    settings = {"model": BARS_DEEPFM, "train.epochs": 1, "data.categorical": raw.column_names}
-    model = clickwise.train(raw.append_column("label", pa.array(rows.labels)), config=settings)
+    """clickwise starts from raw values; the peers from encoded ids. Each call has new rows."""
+    ids, model = random_rows(sizes, batches=4).ids, untrained_deepfm(shape)
+    raw = raw_values(shape, ids)
     fuxictr, rechub = peers.FuxiDeepFM(sizes, 0, CPU).eval(), peers.rechub_deepfm(sizes, CPU).eval()
+
+    def in_turn(function, batches):
+        batches = itertools.cycle(batches)
+        return lambda: function(next(batches))
+
     for count in (1, 100, BATCH):
-        given = raw[:count] if count == BATCH else raw[:count].to_pylist()
-        batch = peers.as_columns(torch.tensor(rows.ids[:count]))
-        contenders = {
-            "clickwise": lambda given=given: model.predict(given),
-            "FuxiCTR": torch.inference_mode()(lambda batch=batch: fuxictr(batch)),
-            "Torch-RecHub": torch.inference_mode()(lambda batch=batch: rechub(batch)),
-        }
-        print_race(f"scoring {count} rows, {shape} shape", median_ms(contenders, repeats=3 + 200 // count))
+        parts = [slice(start, start + count) for start in range(0, min(len(ids), 64 * count), count)]
+        given = [raw[part] if count == BATCH else raw[part].to_pylist() for part in parts]
+        ready = [peers.as_columns(torch.tensor(ids[part])) for part in parts]
+        ours = {"fp32": model}
+        if count > 1 and choose_precision("auto", CPU) == "bf16":
+            ours["bf16"] = clickwise.Model(model.encoder, model.members, model.bias, precision="bf16")
+        for precision, own in ours.items():
+            contenders = {
+                "clickwise": in_turn(own.predict, given),
+                "FuxiCTR": torch.inference_mode()(in_turn(fuxictr, ready)),
+                "Torch-RecHub": torch.inference_mode()(in_turn(rechub, ready)),
+            }
+            times = median_ms(contenders, repeats=3 if count == BATCH else 30)
+            print_race(f"scoring {count} rows, {shape} shape, {precision}", times)
 
 
 def fit(frappe, seed):

@@ -17,7 +17,8 @@ FEW_ROWS = 48
 """From here on, oneDNN's faster products repay its cost for each call."""
 REQUEST_ROWS = 256
 """Up to here, a trace saves a share of the time that is worth having."""
-BATCH_ROWS = 2048
+BATCH_ROWS = 1024
+"""Any more, and the allocator hands a layer's output back to the system after each batch."""
 CALLS_BEFORE_TRACING = 3
 
 

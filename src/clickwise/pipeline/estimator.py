@@ -34,6 +34,8 @@ class CTRClassifier(ClassifierMixin, BaseEstimator):
         model_: The `clickwise.Model`, to save, serve or export. It predicts `classes_[1]`.
     """
 
+    model_: Model
+
     def __init__(
         self,
         model: str | None = None,
@@ -73,8 +75,8 @@ class CTRClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, classes: Any, base: Model | None) -> Self:
-        if base is None:
-            vars(self).pop("model_", None)
+        if base is None and hasattr(self, "model_"):
+            del self.model_  # If this fit fails, the earlier model must not pass for it.
         if y is None:
             raise UserError("CTRClassifier requires y to be passed, but the target y is None.")
         columns = self._columns(X, reset=base is None)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from clickwise.nn.embedding import FieldEmbedding
 from clickwise.nn.mlp import MLP, DenseLayer
 from clickwise.nn.norm import Dice
 
@@ -25,6 +26,8 @@ def folded(module: nn.Module) -> nn.Module:
             layer.fold_norm()
         elif isinstance(layer, Dice):
             layer.register_module("norm", Standardised(layer.norm))
+        elif isinstance(layer, FieldEmbedding) and len(layer.table) < 2**31:
+            layer.offsets = layer.offsets.int()  # As the ids are: adding mixed types is far slower.
     return result.requires_grad_(False)
 
 

@@ -71,7 +71,9 @@ def _column(g: Graph, encoder: Encoder, column: Column, texts: dict[str, str]) -
         return ids, _ages(g, column, ids) if isinstance(column, ItemList) and column.times else None
     if isinstance(column, Vector):
         x = g.cast(g("Where", g("IsNaN", column.name), np.float32(0), column.name), DOUBLE)
-        return None, g("Clip", g.cast(g("Div", x, np.float64(column.scale)), FLOAT), *np.float32([-100, 100]))
+        return None, g(
+            "Clip", g.cast(g("Div", x, np.float64(column.scale)), FLOAT), np.float32(-100), np.float32(100)
+        )
     x = g("Unsqueeze", column.name, ints(1))
     missing, values = g("IsNaN", x), None
     match column:

@@ -30,7 +30,8 @@ class Input(NamedTuple):
 
 def inputs_of(encoder: Encoder) -> list[Input]:
     """In the order of the file's inputs."""
-    inputs, time_widths = [], {}
+    inputs: list[Input] = []
+    time_widths: dict[str, int] = {}
     for column in encoder.inputs:
         name = column.name
         match column:
