@@ -22,9 +22,8 @@ from clickwise.training.events import Notice
 from clickwise.training.loop import Diverged
 
 FEWEST_ROWS_TO_COUNT = 2_000
-VARIANT_ROWS = 2_500_000
-"""The second round may train on this many rows in all, counting each once for each epoch."""
-MOST_VARIANTS = 3
+VARIANT_CELLS = 25_000_000
+"""The second round may train on this many cells in all: rows x fields x epochs."""
 CLEAR_GAIN = 0.02
 """A share of the log loss by which one network clearly beats another."""
 _LEAST_SECONDS = 0.3
@@ -68,7 +67,8 @@ def search(counter: Counter, config: Config, run: Run) -> tuple[list[Trained], l
         best = min(networks, key=trials.loss)
         interacting = linear is None or trials.loss(best) < (1 - CLEAR_GAIN) * trials.loss(linear)
         variants = _variants(model, best is counted, interacting)
-        affordable = min(MOST_VARIANTS, VARIANT_ROWS // (best.config.train.epochs * len(task.train)))
+        cells = len(task.train) * len(best.network.fields) * best.config.train.epochs
+        affordable = min(len(variants), VARIANT_CELLS // cells)
         if not affordable:
             trials.reasons.append("On a log this large, further variants would cost more than they gain.")
         for i, variant in enumerate(variants[:affordable]):
@@ -84,8 +84,8 @@ def _variants(model: str, counted: bool, interacting: bool) -> list[Candidate]:
     if model == "din":
         return [attention, Candidate("din", counted, "2"), Candidate("dcn_v2", counted)]
     # Routing among experts costs several times a DeepFM, and needs interactions to find.
-    last = Candidate("adaensemble") if interacting and not counted else Candidate("dnn", counted)
-    return [Candidate("dcn_v2", counted), attention, last]
+    last = Candidate("adaensemble") if interacting and not counted else Candidate("dcn_v2", counted)
+    return [attention, Candidate("dnn", counted), last]
 
 
 class _Trials:

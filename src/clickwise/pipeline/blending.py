@@ -12,7 +12,9 @@ _SCALE_SPREAD = 0.5
 """Prior standard deviation of the sum of the weights, around 1."""
 _SHARE_SPREAD = 0.15
 """Prior standard deviation of a weight, around an equal share. Few rows cannot outvote it."""
-_USEFUL_SHARE = 0.04
+_USEFUL_SHARE = 0.06
+MOST_MEMBERS = 5
+"""Each network costs time at every request, and a sixth gains next to nothing."""
 _LEAST_SCALE = 0.01
 
 
@@ -34,7 +36,8 @@ def fit_blend(logits: np.ndarray, valid: Rows, train: Rows) -> Blend:
     kept = list(range(logits.shape[1]))
     while True:
         fitted = _regress(logits[:, kept], valid.clicks, mass)
-        if len(kept) == 1 or fitted.min() > _USEFUL_SHARE * fitted.clip(min=0).sum():
+        useful = fitted.min() > _USEFUL_SHARE * fitted.clip(min=0).sum()
+        if len(kept) == 1 or (useful and len(kept) <= MOST_MEMBERS):
             break
         del kept[int(fitted.argmin())]
     weights = np.zeros(logits.shape[1])
