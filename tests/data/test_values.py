@@ -28,7 +28,7 @@ from sklearn.utils import murmurhash3_32
 from clickwise.data import arrow
 from clickwise.data.cells import SPELLINGS, id_text
 from clickwise.data.encoder import BadCell, Encoder
-from clickwise.data.numbers import numbers
+from clickwise.data.numbers import cell_numbers, numbers
 from clickwise.data.vocabulary import TextTable
 from clickwise.errors import UserError
 from clickwise.fields import FIRST_ID, MISSING, UNKNOWN
@@ -301,3 +301,9 @@ def test_pandas_intervals_and_durations():
     encoder = fitted(dict(frame.items()))
     assert kinds(encoder) == {"band": "categorical", "wait": "numeric"}
     assert_same_rows(encoded(encoder, frame.to_dict("records")), encoded(encoder, frame))
+
+
+def test_a_float_is_not_reread_under_a_decimal_comma():
+    values, stray = cell_numbers([1.234, "1,5", "1.234", float("nan")], ",")
+    np.testing.assert_array_equal(values, [1.234, 1.5, 1234, np.nan])
+    assert not stray.any()

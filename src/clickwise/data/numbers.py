@@ -66,7 +66,11 @@ def _from_texts(texts: Sequence[str], decimal: str | None) -> list[float | None]
 
 def cell_numbers(cells: Sequence[Any], decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
     """Python values as float64, and which of them are strays."""
-    values = _from_texts(each(as_text, cells), decimal)
+    floats = [isinstance(cell, float | np.floating) for cell in cells]
+    # A float has no notation to interpret: as text, 1.234 could be taken for a thousand.
+    texts = each(as_text, [None if is_float else cell for cell, is_float in zip(cells, floats, strict=True)])
+    read = zip(cells, floats, _from_texts(texts, decimal), strict=True)
+    values = [cell if is_float else value for cell, is_float, value in read]
     return np.array(values, np.float64), np.array([value is None for value in values], bool)
 
 

@@ -75,12 +75,13 @@ def train_member(
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(config.train.seed)
         network = Network(config.model, task.fields)
-    if base is None:
-        rate = min(max(metrics.click_rate(task.train.clicks, task.train.weights), 1e-6), 1 - 1e-6)
-        torch.nn.init.constant_(network.bias, math.log(rate / (1 - rate)))
-    else:
+    if base is not None:
         grow(base, network)
         network.embedding.hold_as_prior()
+    elif config.train.schedule == "planned":
+        # The BARS recipes need a bias of zero: its error is what moves an FM's vectors away from zero.
+        rate = min(max(metrics.click_rate(task.train.clicks, task.train.weights), 1e-6), 1 - 1e-6)
+        torch.nn.init.constant_(network.bias, math.log(rate / (1 - rate)))
     trainer = Trainer(
         network,
         task.train,
