@@ -7,6 +7,7 @@ from study.simulated import ask, simulate
 
 from clickwise.errors import UserError
 from clickwise.study.findings import findings
+from clickwise.study.paired import wilcoxon_p
 from clickwise.study.results import Results, Run
 
 
@@ -64,6 +65,11 @@ def test_the_seed_test_of_one_pair_is_a_t_test(shared_seeds):
     interval = expected.confidence_interval(0.975 if shared_seeds else 0.95)
     assert row.seed_p == pytest.approx(expected.pvalue * (1 + shared_seeds))
     assert row.seed_margin == pytest.approx(np.ptp(interval) / 2)
+
+
+def test_wilcoxon_with_tied_sizes_is_scipys():
+    for gains in np.random.default_rng(0).choice([-2.0, -1, 1, 2, 3], (10, 7)):
+        assert wilcoxon_p(gains) == pytest.approx(stats.wilcoxon(gains).pvalue)
 
 
 def test_scores_that_all_tie_claim_nothing():

@@ -18,7 +18,7 @@ from clickwise.study.paired import Paired
 from clickwise.study.ranking import Ranking
 from clickwise.study.results import ALPHA, Cell
 
-MOST_LINES = 7
+MOST_LINES, MOST_SPOKES = 7, 14
 _SHADES = {"p < 0.001": "#0b5d42", "p < 0.01": "#2f9e77", "p < 0.05": "#9bd8bf", "cannot tell": "#eceff2"}
 
 
@@ -103,7 +103,8 @@ def radar(mean_ranks: Mapping[str, Mapping[str, float]], levels: Sequence[str]) 
     ranks = np.array([[part.get(level, math.nan) for part in mean_ranks.values()] for level in levels])
     if len(spokes) < 3:
         spokes, lines, ranks = lines, spokes, ranks.T
-    figure = Figure((HALF, max(3.1, 0.22 * len(spokes))))
+    spokes, ranks = spokes[:MOST_SPOKES], ranks[:, :MOST_SPOKES]
+    figure = Figure((HALF, max(3.1, 0.25 * len(spokes))))
     axes = figure.add_axes((0.1, 0.12, 0.8, 0.8), projection="polar")
     angles = np.pi / 2 - np.linspace(0, 2 * np.pi, len(spokes) + 1)
     reach = len(levels) + 1 - np.column_stack([ranks, ranks[:, 0]])

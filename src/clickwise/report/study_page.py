@@ -79,6 +79,8 @@ def _ranking_items(overall: Ranking, parts: list[Ranking]) -> Iterator[Table | F
     caption = "Mean ranks. Further out is better."
     if len(ranks) > 2 and len(overall.levels) > figures.MOST_LINES:
         caption += f" Only the best {figures.MOST_LINES} overall are drawn."
+    if (len(ranks) if len(ranks) > 2 else len(overall.levels)) > figures.MOST_SPOKES:
+        caption += f" Only the first {figures.MOST_SPOKES} spokes are drawn."
     yield Figure(f"{factor} radar", "Radar chart", caption, svg, half=True)
     svg = figures.top_three(ranks, overall.levels)
     caption = "The best mean ranks. The order alone does not show that they differ."

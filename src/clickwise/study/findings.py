@@ -63,7 +63,8 @@ def _about(answer: Answer, metric: str) -> Iterator[Finding]:
         headline = f"For {factor}, {listing(answer.unpaired_levels)} could not be compared."
         detail = f"No finished run differs from one with {answer.baseline} in {factor} alone."
         yield Finding("too few pairs", headline, detail, factor)
-    if answer.ranking and answer.ranking.blocks > 1:
+    settled = ("better",) in by_verdict or ("worse",) in by_verdict
+    if answer.ranking and answer.ranking.blocks > 1 and (answer.ranking.differs or not settled):
         yield _ranked(answer.ranking)
     yield from _exceptions(answer, metric)
 

@@ -11,6 +11,8 @@ from clickwise.study.holm import holm
 from clickwise.study.results import DIGITS, Cell, blocks, margin_of, pooled_mean
 from clickwise.study.seed_noise import seed_noise
 
+_MOST_ENUMERATED = 13
+
 
 @dataclass
 class Paired:
@@ -83,11 +85,25 @@ def compare_levels(
         seed_margin=noise.margin,
         median_change_percent=100 * (float(np.median(ours)) - base_median) / (abs(base_median) or math.nan),
         sign_p=float(stats.binomtest(wins, len(gains)).pvalue) if len(gains) else 1.0,
-        wilcoxon_p=float(stats.wilcoxon(gains).pvalue) if len(gains) else 1.0,
+        wilcoxon_p=wilcoxon_p(gains),
         seed_p=noise.p,
         independent_seed_p=noise.independent_p,
-        leans_better=bool(np.sign(gains) @ stats.rankdata(abs(gains)) > 0),
+        leans_better=bool(_signed_ranks(gains).sum() > 0),
     )
+
+
+def wilcoxon_p(gains: np.ndarray) -> float:
+    """The signed-rank test of differences that are not zero."""
+    if len(gains) < 2:
+        return 1.0
+    if len(gains) > _MOST_ENUMERATED or len(np.unique(abs(gains))) == len(gains):
+        return float(stats.wilcoxon(gains).pvalue)
+    # With tied sizes SciPy tries every choice of signs too, but ranks anew for each: a second a test.
+    return float(stats.permutation_test([_signed_ranks(gains)], np.sum, permutation_type="samples").pvalue)
+
+
+def _signed_ranks(gains: np.ndarray) -> np.ndarray:
+    return np.sign(gains) * stats.rankdata(abs(gains))
 
 
 def adjust_table(rows: Sequence[Paired]) -> None:
