@@ -93,6 +93,17 @@ def test_a_mistake_gets_one_message_and_changes_nothing(cli, folder, command, me
     assert contents() == before
 
 
+def test_an_option_takes_several_values_and_a_log_several_files(cli, tmp_path):
+    assert (
+        cli(
+            "predict", "model", "train.csv", "test.csv", "--keep", "site", "age", "--out", tmp_path / "s.csv"
+        ).code
+        == 0
+    )
+    scores = pd.read_csv(tmp_path / "s.csv")
+    assert (list(scores), len(scores)) == (["site", "age", "ctr"], 4000)
+
+
 def test_models_lists_every_name(cli):
     names = {model["name"] for model in json.loads(cli("models", "--json").out)}
     assert {"auto", "lr", "deepfm", "adaensemble", "dsin"} < names

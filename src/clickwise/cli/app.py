@@ -1,5 +1,6 @@
 """The `clickwise` command."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -56,10 +57,24 @@ def _options(
     """Click-through-rate prediction: from a raw click log to a calibrated model."""
 
 
+def _repeat_options(arguments: list[str]) -> list[str]:
+    """Once a command's own arguments are given, `--keep a b` means `--keep a --keep b`, and so for `--set`."""
+    needed = 3 if arguments[:1] == ["predict"] else 2
+    if any(argument.startswith("-") for argument in arguments[:needed]):
+        return arguments
+    result: list[str] = []
+    for argument in arguments:
+        if result[-2:-1] in (["--keep"], ["--set"]) and not argument.startswith("-"):
+            result.append(result[-2])
+        result.append(argument)
+    return result
+
+
 def main() -> None:
     """Run a command. What the user can put right ends with one message and exit status 2."""
+    gc.set_threshold(100_000)  # Collecting during the import of PyTorch finds nothing, slowly.
     try:
-        app(prog_name="clickwise")
+        app(_repeat_options(sys.argv[1:]), prog_name="clickwise")
     except (UserError, OSError) as error:
         note(f"Error: {error}")
         sys.exit(2)

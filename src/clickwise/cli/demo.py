@@ -39,7 +39,7 @@ def demo(
         model = train(
             out / "train.csv", test=out / "test.csv", out=out / "model", overwrite=True, callbacks=[callback]
         )
-    predict(out / "model", str(out / "test.csv"), out / "scores.csv", keep=["user_id", "ad_id"])
+    predict(out / "model", [str(out / "test.csv")], out / "scores.csv", keep=["user_id", "ad_id"])
     write_report(out / "model", out / "report.html")
     print_summary(model.summary)
     best = auc(arrow.floats(arrow.plain(test["click"])), truth)

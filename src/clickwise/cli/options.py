@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 ModelFolder = Annotated[Path, Argument(metavar="DIR", help="A saved model.")]
 Log = Annotated[str, Argument(help="A file, folder or glob.")]
+Logs = Annotated[list[str], Argument(metavar="DATA...", help="The log: files, folders or globs.")]
 Label = Annotated[str | None, Option(help="The click column. Found by its name if left out.")]
 Valid = Annotated[str | None, Option(help="The validation log. Without it, rows of DATA are held out.")]
 ConfigFile = Annotated[Path | None, Option(help="A YAML file of settings.")]

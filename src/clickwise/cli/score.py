@@ -12,7 +12,7 @@ from clickwise.errors import UserError
 
 def predict(
     folder: options.ModelFolder,
-    data: options.Log,
+    data: options.Logs,
     out: Annotated[Path, Option(help="The CSV file to write, with the column 'ctr'.")],
     keep: Annotated[list[str] | None, Option(metavar="COL", help="A column to copy. Repeatable.")] = None,
     encoding: options.Encoding = None,
@@ -37,7 +37,7 @@ def predict(
 
 def evaluate(
     folder: options.ModelFolder,
-    data: options.Log,
+    data: options.Logs,
     group: Annotated[str | None, Option(metavar="COL", help="Also give the AUC within this column.")] = None,
     json: options.Json = False,
     encoding: options.Encoding = None,

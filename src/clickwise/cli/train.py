@@ -11,7 +11,7 @@ from clickwise.cli.output import print_json, print_metrics, print_table
 
 
 def train(
-    data: Annotated[str, Argument(help="The click log: a file, folder or glob, or a public set's name.")],
+    data: Annotated[list[str], Argument(help="The log: files, folders or globs, or a public set's name.")],
     out: Annotated[Path, Option(help="The folder to save the model in.")],
     label: options.Label = None,
     valid: options.Valid = None,
@@ -36,15 +36,12 @@ def train(
     from clickwise.training.ranks import Ranks
 
     settings = build_config(config, parse_assignments(set_ or ()), label=label, model=model, seed=seed)
-    if find_data_set(data) and not Path(data).exists():
-        with downloading(data) as progress:
-            public = benchmark(data, settings.model.name, progress)
+    if len(data) == 1 and find_data_set(data[0]) and not Path(data[0]).exists():
+        with downloading(data[0]) as progress:
+            public = benchmark(data[0], settings.model.name, progress)
         settings = build_config(public.settings, settings.given())
-        data, valid, test = (
-            str(public.train),
-            valid or (public.valid and str(public.valid)),
-            test or str(public.test),
-        )
+        data, test = [str(public.train)], test or str(public.test)
+        valid = str(public.valid) if public.valid and not valid else valid
     if time_budget is not None and time_budget > 0:
         time_budget = max(time_budget - (time.monotonic() - started), 1e-3)
     with training_progress() as callback:

@@ -10,7 +10,7 @@ from clickwise.cli.output import print_json, print_metrics
 
 
 def tune(
-    data: options.Log,
+    data: options.Logs,
     out: Annotated[Path, Option(help="The YAML file to write, for 'train --config'.")],
     model: Annotated[str | None, Option(help="The model to tune.")] = None,
     label: options.Label = None,
