@@ -6,7 +6,8 @@ from torch import Tensor
 
 from clickwise.fields import Field
 from clickwise.models.base import Architecture, EmbeddingConfig, Rate
-from clickwise.models.recipes import DataShape, shallow_recipe
+from clickwise.models.product_recipes import factorisation_recipe, pair_sized
+from clickwise.models.recipes import DataShape
 from clickwise.models.registry import register
 from clickwise.nn.dropout import Dropout
 from clickwise.nn.embedding import Embedded
@@ -39,4 +40,4 @@ class AFM(Architecture):
 
     @classmethod
     def recipe(cls, shape: DataShape) -> dict[str, Any]:
-        return shallow_recipe(shape)
+        return pair_sized(factorisation_recipe(shape), shape)

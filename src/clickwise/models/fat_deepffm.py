@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from pydantic import PositiveInt
@@ -6,6 +7,8 @@ from torch import Tensor, nn
 
 from clickwise.fields import Field
 from clickwise.models.base import Architecture, DeepConfig, FieldAwareConfig
+from clickwise.models.product_recipes import pair_sized
+from clickwise.models.recipes import DataShape, deep_recipe
 from clickwise.models.registry import register
 from clickwise.nn.embedding import Embedded
 from clickwise.nn.field_attention import Bottleneck
@@ -49,3 +52,7 @@ class FATDeepFFM(Architecture):
 
     def _weights(self, vectors: Tensor) -> Tensor:
         return torch.relu(self.excite(torch.relu((vectors * self.squeeze).sum(dim=2))) + self.bias)
+
+    @classmethod
+    def recipe(cls, shape: DataShape) -> dict[str, Any]:
+        return pair_sized(deep_recipe(shape), shape)

@@ -5,7 +5,8 @@ from torch import Tensor
 
 from clickwise.fields import Field
 from clickwise.models.base import Architecture, FieldAwareConfig
-from clickwise.models.recipes import DataShape, shallow_recipe
+from clickwise.models.product_recipes import factorisation_recipe, pair_sized
+from clickwise.models.recipes import DataShape
 from clickwise.models.registry import register
 from clickwise.nn.embedding import Embedded
 from clickwise.nn.pairs import FieldAwareProducts
@@ -31,4 +32,4 @@ class FFM(Architecture):
 
     @classmethod
     def recipe(cls, shape: DataShape) -> dict[str, Any]:
-        return shallow_recipe(shape)
+        return pair_sized(factorisation_recipe(shape), shape)

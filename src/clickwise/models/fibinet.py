@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from pydantic import PositiveInt
@@ -6,6 +7,8 @@ from torch import Tensor
 
 from clickwise.fields import Field
 from clickwise.models.base import Architecture, DeepConfig
+from clickwise.models.product_recipes import pair_sized
+from clickwise.models.recipes import DataShape, deep_recipe
 from clickwise.models.registry import register
 from clickwise.nn.embedding import Embedded
 from clickwise.nn.field_attention import VectorGate
@@ -43,3 +46,7 @@ class FiBiNET(Architecture):
 
     def field_weights(self, x: Embedded) -> Tensor:
         return self.gate.weights(x.deep)
+
+    @classmethod
+    def recipe(cls, shape: DataShape) -> dict[str, Any]:
+        return pair_sized(deep_recipe(shape), shape)

@@ -5,7 +5,8 @@ from torch import Tensor
 
 from clickwise.fields import Field
 from clickwise.models.base import Architecture, EmbeddingConfig
-from clickwise.models.recipes import DataShape, shallow_recipe
+from clickwise.models.product_recipes import factorisation_recipe
+from clickwise.models.recipes import DataShape
 from clickwise.models.registry import register
 from clickwise.nn.embedding import Embedded
 from clickwise.nn.fm import FMInteraction
@@ -30,4 +31,4 @@ class FM(Architecture):
 
     @classmethod
     def recipe(cls, shape: DataShape) -> dict[str, Any]:
-        return shallow_recipe(shape)
+        return factorisation_recipe(shape)

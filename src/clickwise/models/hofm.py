@@ -7,7 +7,8 @@ from torch import Tensor
 
 from clickwise.fields import Field
 from clickwise.models.base import Architecture, EmbeddingConfig
-from clickwise.models.recipes import DataShape, shallow_recipe
+from clickwise.models.product_recipes import factorisation_recipe
+from clickwise.models.recipes import DataShape
 from clickwise.models.registry import register
 from clickwise.nn.anova import anova_kernels
 from clickwise.nn.embedding import Embedded
@@ -49,4 +50,4 @@ class HOFM(Architecture):
 
     @classmethod
     def recipe(cls, shape: DataShape) -> dict[str, Any]:
-        return shallow_recipe(shape)
+        return factorisation_recipe(shape)

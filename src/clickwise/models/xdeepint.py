@@ -1,5 +1,6 @@
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from pydantic import PositiveInt
 from torch import Tensor, nn
@@ -7,10 +8,12 @@ from torch import Tensor, nn
 from clickwise.errors import UserError
 from clickwise.fields import Field
 from clickwise.models.base import Architecture, EmbeddingConfig
+from clickwise.models.recipes import DataShape, deep_recipe
 from clickwise.models.registry import register
 from clickwise.nn.cross import PolynomialLayer
 from clickwise.nn.embedding import Embedded
 from clickwise.nn.mlp import Head
+from clickwise.settings import merge
 
 
 class XDeepIntConfig(EmbeddingConfig):
@@ -45,3 +48,10 @@ class XDeepInt(Architecture):
         for layer in self.layers:
             y = y + layer(y, y0)
         return self.head(y.sum(dim=1))
+
+    @classmethod
+    def recipe(cls, shape: DataShape) -> dict[str, Any]:
+        """Nothing normalises the embeddings here, so they must be free to grow."""
+        deep = deep_recipe(shape)
+        train = {"lr": 2.5 * deep["train"]["lr"], "embedding_l2": deep["train"]["embedding_l2"] / 30}
+        return merge(deep, {"model.init_std": 0.01, "train": train})
