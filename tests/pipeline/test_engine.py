@@ -45,7 +45,7 @@ def test_every_architecture_scores_as_written_once_folded_and_traced(name):
         assert engine.few.trace and engine.many.trace
     assert expected.std() > 1e-3
     for rows in (1, 7, 101, 300):
-        found = engine(ids[:rows].numpy(), values[:rows].numpy())
+        found = engine.request(ids[:rows].numpy(), values[:rows].numpy())
         np.testing.assert_allclose(found, expected[:rows], atol=5e-6)
 
 
@@ -57,6 +57,12 @@ def test_a_row_scores_alike_alone_in_a_request_and_in_a_large_frame():
     np.testing.assert_allclose([model.predict([row])[0] for row in records[:20]], expected[:20], atol=1e-6)
     np.testing.assert_allclose(model.predict(records), expected[:101], atol=1e-6)
     assert model.predict([]).shape == (0,)
+
+
+def test_the_order_of_a_frames_rows_changes_no_digit():
+    log, order = synthetic_log(21, seed=5), np.arange(21)[::-1]
+    for model in (shipped.deepfm(), shipped.blend()):
+        np.testing.assert_array_equal(model.predict(log.take(order)), model.predict(log)[order])
 
 
 def test_only_repeated_requests_pay_for_a_trace():

@@ -77,25 +77,29 @@ class Engine:
         self.few.record()
         self.many.record()
 
-    def __call__(self, ids: np.ndarray, values: np.ndarray) -> np.ndarray:
-        with torch.inference_mode():
-            if 0 < len(ids) <= REQUEST_ROWS:
-                return _run(self._form(len(ids)).for_request(), ids, values)
-            scores = np.empty(len(ids))
-            for start in range(0, len(ids), BATCH_ROWS):
-                part = slice(start, start + BATCH_ROWS)
-                scores[part] = _run(self.many.module, ids[part], values[part])
-            return scores
+    def request(self, ids: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """With the least delay."""
+        rows = len(ids)
+        if not 0 < rows <= REQUEST_ROWS:
+            return self.batch(ids, values)
+        if rows < FEW_ROWS:
+            return _run(self.few.for_request(), ids, values, 1)
+        return _run(self.many.for_request(), ids, values, 4)
 
-    def _form(self, rows: int) -> Form:
-        return self.few if rows < FEW_ROWS else self.many
+    def batch(self, ids: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """In whole CPU vectors of rows: those left over at the end would be rounded differently."""
+        scores = np.empty(len(ids))
+        for start in range(0, len(ids), BATCH_ROWS):
+            part = slice(start, start + BATCH_ROWS)
+            scores[part] = _run(self.many.module, ids[part], values[part], 32)
+        return scores
 
 
-def _run(function: Function, ids: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _run(function: Function, ids: np.ndarray, values: np.ndarray, multiple: int) -> np.ndarray:
+    """Repeats rows up to a `multiple`, which also bounds the kernels that oneDNN keeps: one for each size."""
     rows = len(ids)
-    # oneDNN builds and keeps a kernel for each number of rows, so there are only 16 for each doubling.
-    if rows >= FEW_ROWS and (spare := -rows % (1 << rows.bit_length() - 5)):
-        ids, values = (np.concatenate([part, part[:spare]]) for part in (ids, values))
-    elif not (ids.flags.writeable and values.flags.writeable):
-        ids, values = ids.copy(), values.copy()
-    return function(torch.from_numpy(ids), torch.from_numpy(values)).numpy()[:rows]
+    if rows % multiple or not (ids.flags.writeable and values.flags.writeable):
+        places = np.arange(rows + -rows % multiple) % rows
+        ids, values = ids[places], values[places]
+    with torch.inference_mode():
+        return function(torch.from_numpy(ids), torch.from_numpy(values)).numpy()[:rows]

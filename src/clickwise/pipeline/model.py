@@ -55,7 +55,7 @@ class Model:
             chunk = self.encoder.encode_records(data)
             if chunk.unknown or chunk.stray:
                 self._report_once(chunk)
-            return self.score(chunk.rows)
+            return self.score_request(chunk.rows)
         return np.concatenate([np.empty(0), *(scores for scores, _ in self.stream(data))])
 
     def _report_once(self, chunk: Chunk) -> None:
@@ -112,7 +112,12 @@ class Model:
         if len(rows) > _CHUNK_ROWS:
             return np.concatenate([self.score(chunk) for chunk in rows.chunks(_CHUNK_ROWS)])
         rows = self.inputs(rows)
-        return self.engine(rows.ids, rows.values)
+        return self.engine.batch(rows.ids, rows.values)
+
+    def score_request(self, rows: Rows) -> np.ndarray:
+        """`score`, for a caller that comes again and again with a few rows."""
+        rows = self.inputs(rows)
+        return self.engine.request(rows.ids, rows.values)
 
     def inputs(self, rows: Rows) -> Rows:
         """Encoded rows as the networks take them: with count features, if the model has any."""

@@ -32,7 +32,7 @@ class Batcher:
             return
         parts, futures = zip(*waiting, strict=True)
         try:
-            scores = model.score(parts[0] if len(parts) == 1 else Rows.concatenate(parts))
+            scores = model.score_request(parts[0] if len(parts) == 1 else Rows.concatenate(parts))
         except Exception as error:
             for future in futures:
                 future.set_exception(error)

@@ -130,7 +130,7 @@ def _difference(model: Model, inputs: Sequence[Input], path: Path) -> float:
     session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     records = probe_records(model.encoder, CHECKED_ROWS)
     rows = model.inputs(model.encoder.encode_records([_dated(model, record) for record in records]).rows)
-    expected = Engine(model.scorer)(rows.ids, rows.values)
+    expected = Engine(model.scorer).batch(rows.ids, rows.values)
     parts = slice(0, 1), slice(1, 2), slice(2, None)
     found = np.concatenate([session.run(None, feeds(inputs, records[part]))[0] for part in parts])
     return float(np.abs(found - expected).max())
