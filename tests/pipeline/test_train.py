@@ -53,6 +53,14 @@ def test_down_sampled_negatives_predict_the_true_rate(how):
     assert predicted.mean() == pytest.approx(log.click.mean(), rel=0.1)
 
 
+def test_validation_rows_must_weigh_something():
+    with pytest.raises(UserError, match="valid data, column 'w' is 0 on every row"):
+        clickwise.train(LOG.assign(w=1), valid=LATER.assign(w=0), model="lr", config={"data.weight": "w"})
+    log = LOG[:40].assign(w=[1] * 30 + [0] * 10, at=range(40), click=[0, 1] * 20)
+    model = clickwise.train(log, model="lr", config={"data": {"weight": "w", "time": "at"}})
+    assert np.isfinite(model.predict(log)).all()
+
+
 def test_growth_alone_changes_no_score(model):
     day = LATER.assign(ad_id=LATER.ad_id + 100)
     encoder = prepare(day, model.encoder.config, base=model.encoder).encoder

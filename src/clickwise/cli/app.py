@@ -58,7 +58,7 @@ def _options(
 
 
 def _repeat_options(arguments: list[str]) -> list[str]:
-    """Once a command's own arguments are given, `--keep a b` means `--keep a --keep b`, and so for `--set`."""
+    """After a command's own arguments, `--keep a b` means `--keep a --keep b`. So does `--set`."""
     needed = 3 if arguments[:1] == ["predict"] else 2
     if any(argument.startswith("-") for argument in arguments[:needed]):
         return arguments

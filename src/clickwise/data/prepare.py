@@ -125,6 +125,9 @@ def _encode(
         if split in sources:
             notices += _encode_other_log(sources[split], encoder, split, store)
     rows = store.finish()
+    for split, part in rows.items():
+        if part.weights is not None and not part.weights.any():
+            raise UserError(f"In the {split} data, column '{encoder.config.weight}' is 0 on every row.")
     if "valid" not in rows:
         notices.append("There are too few rows to hold any out, so the training rows also validate.")
     return _prepared(
@@ -147,6 +150,8 @@ def _encode_training_log(
         if split:
             held, notices = hold_out(log.labels, log.times, config.valid_fraction)
             schema.notices += notices
+            if log.weights is not None and not (log.weights.any(where=held) and log.weights.any(where=~held)):
+                held[:] = False  # One side would weigh nothing.
         encoder, final_ids = fit_encoder(log, schema, held, base)
         for span, rows in read_ahead(log.encode(encoder, final_ids)):
             if held[span].any():

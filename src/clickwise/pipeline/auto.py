@@ -72,7 +72,10 @@ def search(counter: Counter, config: Config, run: Run) -> tuple[list[Trained], l
         if not affordable:
             trials.reasons.append("On a log this large, further variants would cost more than they gain.")
         for i, variant in enumerate(variants[:affordable]):
-            trials.attempt(variant, time_share=1 / min(2, affordable - i))
+            tried = trials.attempt(variant, time_share=1 / min(2, affordable - i))
+            if tried and variant.model == "adaensemble" and trials.loss(tried) > trials.loss(best):
+                trials.trained.pop()
+                trials.reasons.append(f"adaensemble is slower to score than {best.name}, and no better here.")
     if not trials.trained:
         raise trials.failures[0]
     return trials.trained, trials.reasons
