@@ -65,7 +65,9 @@ def test_with_few_pairs_only_seeds_can_decide_and_the_report_says_so():
 def test_luck_that_both_sides_share_does_not_hide_an_effect():
     design = {"dataset": "ab", "attention": ["none", "mean"], "luck_of": ["dataset"], "seeds": 5}
     results = simulate(0, lambda s: 3 * NOISE * (s["attention"] == "mean"), **design)
-    assert [one.headline for one in claims(results)] == ["For attention, mean is better than none."]
+    assert [one.headline for one in claims(results)] == [
+        "For attention, mean is better than none on these data."
+    ]
 
 
 def test_pairs_that_share_their_seeds_luck_do_not_pass_for_evidence():

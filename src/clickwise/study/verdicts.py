@@ -41,6 +41,7 @@ def _decide_family(tests: Sequence[Paired | Ranking], share: float, direction: i
     for (test, _), adjusted in zip(deciding, holm([p for _, p in deciding]), strict=True):
         # Blocks that share seeds can share their luck, so nothing within seed noise is a finding.
         floor = test.seed_p_holm if isinstance(test, Paired) else test.seed_p_adjusted
+        floor *= 2 if test.within else 1  # Breakdowns give that luck more tables to show in.
         test.report_p = min(1.0, float(np.fmax(adjusted / share, floor)))
         if isinstance(test, Paired):
             better = test.leans_better if test.test == "wilcoxon" else direction * test.mean_difference > 0
