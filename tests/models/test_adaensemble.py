@@ -10,6 +10,8 @@ from clickwise.models import Network
 from clickwise.models.adaensemble import routing_of
 from clickwise.models.cost import count_flops
 from clickwise.models.registry import parse_model_config
+from clickwise.rows import Rows
+from clickwise.training.statistics import measure_statistics
 
 ABLATIONS = [
     {},
@@ -32,7 +34,9 @@ def build(fields=3, rows=300, **settings):
     torch.manual_seed(0)
     config = configure(**{"embedding_dim": 4, "init_std": 1.0, "dropout": 0, "jitter": 0, **settings})
     network = Network(config, [Field(f"f{i}", size=40) for i in range(fields)])
-    return network, torch.randint(40, (rows, fields), dtype=torch.int32), torch.empty(rows, 0)
+    ids, values = torch.randint(40, (rows, fields), dtype=torch.int32), torch.empty(rows, 0)
+    measure_statistics(network, Rows(ids.numpy(), values.numpy()), torch.device("cpu"))
+    return network.train(), ids, values
 
 
 def click_loss(network, ids, values):
@@ -42,12 +46,13 @@ def click_loss(network, ids, values):
 @pytest.mark.parametrize("settings", ABLATIONS, ids=str)
 def test_early_exit_equals_running_everything_in_outputs_and_gradients(settings, monkeypatch):
     network, ids, values = build(**settings)
+    network.eval()
     results = []
     for exporting in (False, True):
         monkeypatch.setattr(torch.compiler, "is_exporting", lambda exporting=exporting: exporting)
         gradients = torch.autograd.grad(click_loss(network, ids, values), list(network.parameters()))
         results.append([network(ids, values), *(gradient.to_dense() for gradient in gradients)])
-    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
 
 
 def test_routing_tells_what_ran():

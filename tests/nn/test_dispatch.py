@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from clickwise.nn.dispatch import MixtureLayer, padded_size
+from clickwise.nn.dispatch import GAIN, MixtureLayer, padded_size
 from clickwise.nn.experts import EXPERTS
 from clickwise.nn.routing import Route
 
@@ -29,7 +29,7 @@ def test_sparse_dispatch_equals_a_dense_masked_reference(k):
     route = Route.best(scores, k)
     everything = torch.stack([expert(x, x0) for expert in layer.experts])
     mixed = (everything * (route.gates * route.chosen)[:, :, None]).sum(dim=0)
-    expected = functional.layer_norm(x + mixed, x.shape[1:], layer.norm.weight, layer.norm.bias)
+    expected = functional.batch_norm(x + GAIN * mixed, None, None, layer.norm.weight, layer.norm.bias, True)
     actual = layer(x, x0, route)
     torch.testing.assert_close(actual, expected)
     with torch.no_grad():

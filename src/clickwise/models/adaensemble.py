@@ -1,5 +1,6 @@
 import math
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import torch
@@ -41,12 +42,13 @@ class Routing(NamedTuple):
 class AdaEnsemble(Architecture):
     """Sparse mixtures of five kinds of interaction; each row picks its experts and its depth.
 
-    Yan and Li 2023. A layer is x <- LayerNorm(x + sum over the row's top k experts of g_j expert_j(x, x0)),
+    Yan and Li 2023. A layer is x <- Norm(x + sum over the row's top k experts of g_j expert_j(x, x0)),
     and the head of the layer that the depth router picks gives the logit. What is not picked does not run.
 
-    Interpretations: x0 is the embeddings, standardised so that products of them have a useful size. The
-    routers read x0 and do not train it. The depth router, and the expert router at k = 1, get their
-    gradient through a gate of p / stop_gradient(p). Target shares are capped at 1 / k.
+    Interpretations: x0 is the embeddings, standardised so that products of them have a useful size. Norm is
+    batch normalisation, and the experts' outputs are scaled by 3. The routers read x0 and do not train it.
+    The depth router, and the expert router at k = 1, get their gradient through a gate of
+    p / stop_gradient(p). Target shares are capped at 1 / k.
     """
 
     Config = AdaEnsembleConfig
@@ -66,7 +68,9 @@ class AdaEnsemble(Architecture):
             MixtureLayer([EXPERTS[name](count, dim) for name in config.experts], width, config.dropout)
             for _ in range(config.layers)
         )
-        self.heads = nn.ModuleList(Head(width) for _ in range(config.layers if config.routes_depth else 1))
+        # The heads start alike, so that all depths ask the same of the layers that they share.
+        head = Head(width)
+        self.heads = nn.ModuleList(deepcopy(head) for _ in range(config.layers if config.routes_depth else 1))
 
         def router(decisions: int, choices: int) -> Router:
             return Router(width, decisions, choices, dim=config.router_dim, jitter=config.jitter)
@@ -105,7 +109,16 @@ class AdaEnsemble(Architecture):
 
     @classmethod
     def recipe(cls, shape: DataShape) -> dict[str, Any]:
-        return deep_recipe(shape)
+        """A row costs the square of its width, so the more fields there are, the shorter each vector."""
+        recipe = deep_recipe(shape)
+        model, train = recipe["model"], recipe["train"]
+        widest = 640 if shape.rows > 2_000_000 else 320
+        model["embedding_dim"] = min(max(widest // len(shape.fields), 2), model["embedding_dim"])
+        model["dropout"] = 0.2
+        train["epochs"] = min(math.ceil(1.15 * train["epochs"]), 7)
+        # Only a tenth of a batch reaches the last layer, which needs enough rows for its statistics.
+        train["batch_size"] = max(train["batch_size"], 128)
+        return recipe
 
     def _choose(self, x0: Tensor) -> tuple[Route, Route]:
         """Each row's experts, layers x experts x B, and its exit, layers x B."""

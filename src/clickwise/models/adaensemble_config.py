@@ -11,7 +11,7 @@ from clickwise.nn.routing import reachable
 ExpertName = Literal["dense", "convolution", "attention", "polynomial", "cross"]
 
 _EXPERTS: tuple[ExpertName, ...] = get_args(ExpertName)
-_PUBLISHED_EXPERT_TARGETS = dict(zip(_EXPERTS, (0.2, 0.1, 0.1, 0.4, 0.2), strict=True))
+_EXPERT_TARGETS = dict(zip(_EXPERTS, (0.3, 0.05, 0.05, 0.3, 0.3), strict=True))
 _PUBLISHED_DEPTH_TARGETS = (0.1, 0.2, 0.6, 0.1)
 
 
@@ -24,14 +24,14 @@ class AdaEnsembleConfig(EmbeddingConfig):
     """False is the plain ensemble: every expert on every row, with equal weights."""
     depth_controller: bool = True
     """False sends every row through all the layers."""
-    dropout: Rate = 0.2
-    anneal_epochs: NonNegativeFloat = 0.5
+    dropout: Rate = 0.25
+    anneal_epochs: NonNegativeFloat = 0.25
     """k falls from all experts to `top_k` over this long, or over a quarter of the plan if that is less."""
-    expert_targets: dict[ExpertName, PositiveFloat] | Literal["uniform"] = _PUBLISHED_EXPERT_TARGETS
+    expert_targets: dict[ExpertName, PositiveFloat] | Literal["uniform"] = _EXPERT_TARGETS
     depth_targets: tuple[PositiveFloat, ...] | Literal["uniform"] | None = None
     """One share for each layer. None stretches the published four over `layers`."""
-    expert_load_weight: NonNegativeFloat = 0.05
-    depth_load_weight: NonNegativeFloat = 0.05
+    expert_load_weight: NonNegativeFloat = 0.3
+    depth_load_weight: NonNegativeFloat = 0.3
     jitter: Rate = 0.1
     router_dim: PositiveInt = 16
 

@@ -11,11 +11,14 @@ from clickwise.nn.dropout import keep_mask
 from clickwise.nn.experts import Expert
 from clickwise.nn.routing import Route
 
+GAIN = 3.0
+"""Gates add up to 1, so without it the experts would start far weaker than the x that they are added to."""
+_FEWEST_FOR_STATISTICS = 8
 _SMALLEST_STEP = 16
 
 
 class MixtureLayer(nn.Module):
-    """y = LayerNorm(x + dropout(sum over the row's chosen experts of gate_j * expert_j(x, x0))).
+    """y = BatchNorm(x + 3 dropout(sum over the row's chosen experts of gate_j * expert_j(x, x0))).
 
     x and y are B x `width`, x0 begins with the same B rows, and the route is experts x B. An expert sees only
     the rows that chose it, unless `masked`: then all run on all rows, so that no shape depends on the data.
@@ -24,7 +27,7 @@ class MixtureLayer(nn.Module):
     def __init__(self, experts: Sequence[Expert], width: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.experts = nn.ModuleList(experts)
-        self.dropout, self.norm = dropout, nn.LayerNorm(width)
+        self.dropout, self.norm = dropout, nn.BatchNorm1d(width)
 
     def forward(self, x: Tensor, x0: Tensor, route: Route, *, masked: bool = False) -> Tensor:
         if masked:
@@ -33,10 +36,13 @@ class MixtureLayer(nn.Module):
         else:
             mixed = self._dispatch(x, x0, route)
         if self.training and self.dropout:
-            return self.norm(
-                torch.addcmul(x, mixed, keep_mask(x, self.dropout), value=1 / (1 - self.dropout))
-            )
-        return self.norm(mixed.add_(x))
+            y = torch.addcmul(x, mixed, keep_mask(x, self.dropout), value=GAIN / (1 - self.dropout))
+        else:
+            y = x.add(mixed, alpha=GAIN)
+        norm = self.norm
+        from_batch = norm.training and len(y) >= _FEWEST_FOR_STATISTICS
+        statistics = norm.running_mean, norm.running_var
+        return functional.batch_norm(y, *statistics, norm.weight, norm.bias, from_batch, norm.momentum or 0.0)
 
     def _dispatch(self, x: Tensor, x0: Tensor, route: Route) -> Tensor:
         counts = route.chosen.sum(dim=1).tolist()

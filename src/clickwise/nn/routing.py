@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from clickwise.nn.precision import full_precision
 
 _HIDDEN = 32
-_FIRST_TEMPERATURE = 0.3
 _LOWEST_TEMPERATURE = 0.01
 
 
@@ -33,13 +32,15 @@ class Router(nn.Module):
         # ReLU outputs share a positive mean. Cancelling it lets every choice start with some rows.
         self.reduce = nn.Parameter(reduce - reduce.mean(dim=2, keepdim=True))
         self.keys = nn.Parameter(torch.randn(decisions, choices, dim) / math.sqrt(dim))
-        self.log_temperature = nn.Parameter(torch.full((decisions, 1, 1), math.log(_FIRST_TEMPERATURE)))
+        self.log_temperature = nn.Parameter(torch.zeros(decisions, 1, 1))
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.training:
             x = x.double()
         elif self.jitter:
-            x = torch.empty_like(x).uniform_(1 - self.jitter, 1 + self.jitter).mul_(x)
+            # Each row's noise is a window, one further on, into one sequence: far fewer numbers to draw.
+            noise = x.new_empty(sum(x.shape)).uniform_(1 - self.jitter, 1 + self.jitter)
+            x = x * noise.as_strided(x.shape, (1, 1))
         hidden, reduce, keys = (weight.to(x.dtype) for weight in (self.hidden, self.reduce, self.keys))
         with full_precision(x):
             h = (reduce.flatten(0, 1) @ (hidden @ x.T).relu()).unflatten(0, reduce.shape[:2])

@@ -33,9 +33,9 @@ class TrainConfig(Settings):
     checkpoint_seconds: NonNegativeFloat = 10.0
     router_training: Literal["first_order", "unrolled", "joint"] = "first_order"
     """For models with routers: bi-level on held-out rows, in either form, or like all other weights."""
-    router_every: PositiveInt = 4
+    router_every: PositiveInt = 6
     """Steps on the other weights for each step on the routers."""
-    router_share: Annotated[float, Field(gt=0, le=0.5)] = 0.01
+    router_share: Annotated[float, Field(gt=0, le=0.5)] = 0.005
     """The share of the training rows that is held out for the routers."""
     router_lr_factor: PositiveFloat = 1.0
     router_xi: PositiveFloat | None = None
