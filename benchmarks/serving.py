@@ -17,12 +17,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pyarrow.csv
 from raw_shapes import raw_values, untrained_deepfm
 from shapes import SHAPES, random_rows
 from timing import private_mb
 
 import clickwise
-from clickwise.data.source import read_table
 from clickwise.data.synthetic import synthetic_log
 
 CLIENTS, SWITCHES = 32, 5
@@ -140,11 +140,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", help="train this on the synthetic log, not DeepFM on the Criteo shape")
     parser.add_argument("--folder", help="a saved model to serve instead")
-    parser.add_argument("--data", help="a small log with the rows to send it")
+    parser.add_argument("--data", help="a small CSV file with the rows to send it")
     parser.add_argument("--seconds", type=float, default=18, help="of the load test")
     options = parser.parse_args()
     if options.folder:
-        log, model = read_table(options.data), clickwise.load(options.folder)
+        log, model = pyarrow.csv.read_csv(options.data), clickwise.load(options.folder)
     elif options.model:
         log = synthetic_log(30_000)
         model = clickwise.train(log, model=options.model)

@@ -127,13 +127,6 @@ class Source:
         return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, self.paths)]
 
 
-def read_table(data: Any, expected: Sequence[str] = ()) -> pa.Table:
-    """A whole small table. A CSV file gives text as it stands, with null for an empty cell."""
-    source = Source(data, DataConfig(label=expected[0] if expected else None), expected)
-    batches = source.batches(source.names)
-    return pa.concat_tables(pa.Table.from_arrays(list(b.columns.values()), list(b.columns)) for b in batches)
-
-
 def require_columns(names: Sequence[str], present: Sequence[str], where: str) -> dict[str, str]:
     """The spelling in `present` of each of `names`."""
     folded = {fold(name): name for name in present}
