@@ -14,6 +14,7 @@ from clickwise.training.adam import Adam
 from clickwise.training.batches import Batch, Batches
 from clickwise.training.config import TrainConfig
 from clickwise.training.ranks import ALONE, Ranks
+from clickwise.training.statistics import running_statistics
 from clickwise.training.step import Stepper
 
 MOST_HELD_OUT = 1 << 18
@@ -94,7 +95,7 @@ class BilevelStepper(Stepper):
         unrolled = self.config.router_training == "unrolled"
         ids = torch.cat([held_out.ids, batch.ids]) if unrolled else held_out.ids
         self.table_updates.catch_up(lambda: self.ranks.gather(self.network.embedding.table_rows(ids)))
-        with _restoring([b for name, b in self.network.named_buffers() if ".running_" in name]):
+        with _restoring(running_statistics(self.network)):
             if unrolled:
                 self.unroll(held_out, batch, self.config.router_xi or lr)
             else:

@@ -22,7 +22,7 @@ from clickwise.training.events import Callback, Progressed, Validated, ignore
 from clickwise.training.hardware import autocast, choose_device
 from clickwise.training.ranks import ALONE, Ranks
 from clickwise.training.scoring import run_in_batches
-from clickwise.training.statistics import measure_statistics
+from clickwise.training.statistics import SETTLED_STEPS, measure_statistics, running_statistics
 from clickwise.training.table_updates import ExactUpdates
 
 _REPORT_EVERY = 8
@@ -167,8 +167,9 @@ class Trainer:
         candidate = self.average.network if self.average else self.network.eval()
         start, stop = (len(self.valid) * (self.ranks.rank + i) // self.ranks.size for i in (0, 1))
         with autocast(self.stepper.precision, self.device):
-            if progress.step:
+            if progress.step and (self.average or progress.step < SETTLED_STEPS):
                 measure_statistics(candidate, self.batches.rows, self.device)
+            self.ranks.follow_leader(running_statistics(candidate))
             own = run_in_batches(candidate, self.valid[start:stop], self.device)
         logits = self.ranks.gather(torch.from_numpy(own))
         self._finite(logits.sum())

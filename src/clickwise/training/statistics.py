@@ -7,7 +7,13 @@ from clickwise.models import Network
 from clickwise.rows import Rows
 from clickwise.training.scoring import SCORING_BATCH, run_in_batches
 
+SETTLED_STEPS = 300
+"""After this many steps, a network's own running statistics are as good as measured ones."""
 _BATCHES = 2
+
+
+def running_statistics(network: Network) -> list[torch.Tensor]:
+    return [buffer for name, buffer in network.named_buffers() if ".running_" in name]
 
 
 def measure_statistics(network: Network, train: Rows, device: torch.device) -> None:
