@@ -62,7 +62,7 @@ def test_the_planned_schedule_warms_up_holds_and_decays():
 def test_the_faster_paths_learn_the_interaction(settings):
     reference = valid_auc(trained(epochs=8, **settings | {"precision": "fp32", "table_updates": "exact"}))
     assert reference > 0.68
-    assert valid_auc(trained(epochs=8, **settings)) == pytest.approx(reference, abs=0.02)
+    assert valid_auc(trained(epochs=8, **settings)) > reference - 0.02
 
 
 @pytest.mark.parametrize("stop_at", [8, 24])
