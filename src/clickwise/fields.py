@@ -54,3 +54,8 @@ def spans(fields: Sequence[Field]) -> list[tuple[slice, slice]]:
         result.append((slice(ids, ids + field.id_count), slice(values, values + field.value_count)))
         ids, values = ids + field.id_count, values + field.value_count
     return result
+
+
+def id_columns(fields: Sequence[Field]) -> dict[str, int]:
+    """The `id` fields, and the column of each among a row's ids."""
+    return {f.name: ids.start for f, (ids, _) in zip(fields, spans(fields), strict=True) if f.kind == "id"}

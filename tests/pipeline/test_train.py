@@ -61,6 +61,13 @@ def test_validation_rows_must_weigh_something():
     assert np.isfinite(model.predict(log)).all()
 
 
+def test_an_unknown_id_scores_like_a_rare_one_and_not_like_the_average():
+    rare = np.arange(6000) % 3 == 0
+    clicks = np.random.default_rng(0).random(6000) < np.where(rare, 0.05, 0.6)
+    log = pd.DataFrame({"ad": [f"ad{i if rare[i] else -(i % 10)}" for i in range(6000)], "click": clicks})
+    assert clickwise.train(log, model="lr").predict([{"ad": "new"}])[0] < 0.12
+
+
 def test_growth_alone_changes_no_score(model):
     day = LATER.assign(ad_id=LATER.ad_id + 100)
     encoder = prepare(day, model.encoder.config, base=model.encoder).encoder

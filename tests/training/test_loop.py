@@ -3,6 +3,7 @@ import pytest
 import small
 import torch
 
+from clickwise.fields import UNKNOWN
 from clickwise.training import metrics, schedules
 from clickwise.training.config import TrainConfig
 from clickwise.training.events import Progressed
@@ -101,3 +102,10 @@ def test_constant_predictions_are_refused():
     torch.nn.init.constant_(dead.architecture.mlp[0].linear.bias, -1e4)
     with pytest.raises(Diverged, match="same prediction"):
         trained(network=dead)
+
+
+def test_the_unknown_rows_are_trained():
+    network = small.network()
+    unknown = [start + UNKNOWN for start in network.embedding.first_row.values()]
+    before = network.embedding.table[unknown].detach().clone()
+    assert (trained(network=network).embedding.table[unknown] != before).any(dim=1).all()

@@ -6,7 +6,6 @@ import small
 import torch
 
 from clickwise.errors import UserError
-from clickwise.fields import UNKNOWN
 from clickwise.training.batches import Batches
 from clickwise.training.config import TrainConfig
 from clickwise.training.hardware import check_table_fits
@@ -75,16 +74,6 @@ def test_touched_updates_follow_exact_ones(l2):
 def test_only_large_tables_get_touched_updates_by_default():
     assert choose_updates("auto", EXACT_LIMIT) is ExactUpdates
     assert choose_updates("auto", EXACT_LIMIT + 1) is TouchedUpdates
-
-
-def test_the_unknown_rows_are_trained():
-    network = small.network()
-    unknown = [start + UNKNOWN for start in network.embedding.first_row.values()]
-    before = network.embedding.table[unknown].detach().clone()
-    stepper, batches = Stepper(network, TrainConfig()), Batches(small.rows(500), 100, 0, CPU)
-    for step in range(30):
-        stepper.step(batches[step], 0.01)
-    assert (network.embedding.table[unknown] != before).any(dim=1).all()
 
 
 def test_weights_reach_the_loss():

@@ -18,7 +18,7 @@ from pyarrow import parquet
 from clickwise.data import arrow, scratch
 from clickwise.data.counts_config import MAX_ORDER, CountConfig
 from clickwise.errors import UserError, did_you_mean
-from clickwise.fields import FIRST_ID, Field, spans
+from clickwise.fields import FIRST_ID, Field, id_columns
 from clickwise.rows import Rows
 
 Combination = tuple[str, ...]
@@ -177,11 +177,6 @@ def fit_counts(
     keys, tallies = np.concatenate(all_keys), np.concatenate(all_tallies)
     order = np.argsort(keys, kind="stable")
     return Counts(tuple(combinations), key_map, keys[order], tallies[order]), replace(rows, ids=ids)
-
-
-def id_columns(fields: Sequence[Field]) -> dict[str, int]:
-    """The fields that can be counted over, and the column of each among a row's ids."""
-    return {f.name: ids.start for f, (ids, _) in zip(fields, spans(fields), strict=True) if f.kind == "id"}
 
 
 def _count_ids(tallies: np.ndarray) -> np.ndarray:

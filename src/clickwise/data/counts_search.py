@@ -6,9 +6,9 @@ from itertools import combinations
 import numpy as np
 
 from clickwise.data import arrow
-from clickwise.data.counts import COUNT_IDS, Combination, Folds, KeyMap, id_columns
+from clickwise.data.counts import COUNT_IDS, Combination, Folds, KeyMap
 from clickwise.data.counts_config import MAX_ORDER, CountConfig
-from clickwise.fields import Field
+from clickwise.fields import Field, id_columns
 from clickwise.rows import Rows
 from clickwise.training.metrics import sigmoid
 

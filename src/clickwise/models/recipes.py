@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from clickwise.fields import Field, spans
+from clickwise.fields import Field, id_columns
 from clickwise.rows import Rows
 
 _SAMPLE_ROWS = 50_000
@@ -28,9 +28,7 @@ class DataShape:
     def of(rows: Rows, fields: Sequence[Field], *, counted: bool = False) -> "DataShape":
         sample = rows[:: 1 + len(rows) // _SAMPLE_ROWS]
         labels = (sample.clicks - sample.clicks.mean()) / max(float(sample.clicks.std()), 1e-6)
-        columns = [
-            ids.start for field, (ids, _) in zip(fields, spans(fields), strict=True) if field.kind == "id"
-        ]
+        columns = id_columns(fields).values()
         signal = max((_agreement(sample.ids[:, column], labels) for column in columns), default=0.0)
         return DataShape(len(rows), fields, min(max(signal, 0.0), 1.0), counted)
 

@@ -9,8 +9,8 @@ time budget, so a seed always gives the same model.
 from dataclasses import dataclass, field
 from typing import Any
 
-from clickwise.data.counts import id_columns
 from clickwise.data.counts_search import estimate_seconds
+from clickwise.fields import id_columns
 from clickwise.models.registry import architecture_of
 from clickwise.pipeline.blending import fit_blend
 from clickwise.pipeline.config import Config

@@ -23,8 +23,8 @@ class TrainConfig(Settings):
     monitor: Literal["auc", "logloss"] = "auc"
     average_epochs: NonNegativeFloat = 0.0
     """Validate and keep a moving average of the weights, which reaches this far back. 0 turns it off."""
-    unknown_rate: Annotated[float, Field(ge=0, lt=1)] = 0.001
-    """The share of ids shown as unknown in training, so that the unknown rows are trained."""
+    unknown_rate: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    """The share of rows in which ids that training has only once are shown as unknown."""
     clip_norm: PositiveFloat = 10.0
     table_updates: Literal["auto", "exact", "touched"] = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
@@ -33,10 +33,9 @@ class TrainConfig(Settings):
     checkpoint_seconds: NonNegativeFloat = 10.0
     router_training: Literal["first_order", "unrolled", "joint"] = "first_order"
     """For models with routers: bi-level on held-out rows, in either form, or like all other weights."""
-    router_every: PositiveInt = 6
+    router_every: PositiveInt = 8
     """Steps on the other weights for each step on the routers."""
-    router_share: Annotated[float, Field(gt=0, le=0.5)] = 0.005
+    router_share: Annotated[float, Field(gt=0, le=0.5)] = 0.01
     """The share of the training rows that is held out for the routers."""
-    router_lr_factor: PositiveFloat = 1.0
     router_xi: PositiveFloat | None = None
     """The length of the unrolled form's trial step. None is the current learning rate."""

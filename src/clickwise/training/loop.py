@@ -24,6 +24,7 @@ from clickwise.training.ranks import ALONE, Ranks
 from clickwise.training.scoring import run_in_batches
 from clickwise.training.statistics import SETTLED_STEPS, measure_statistics, running_statistics
 from clickwise.training.table_updates import ExactUpdates
+from clickwise.training.unknowns import Unknowns
 
 _REPORT_EVERY = 8
 _CHECKPOINT_SHARE = 0.05
@@ -72,6 +73,7 @@ class Trainer:
         self.name = name or network.config.name
         self.callback, self.checkpoint, self.ranks = callback, checkpoint, ranks
         self.batches, self.stepper = plan_steps(network, train, config, self.device, ranks)
+        self.unknowns = Unknowns(train, network.fields, config.unknown_rate, self.device)
         self.steps = config.epochs * self.batches.per_epoch
         self.progress = Progress()
         averaged = config.average_epochs > 0 and isinstance(self.stepper.table_updates, ExactUpdates)
@@ -134,7 +136,9 @@ class Trainer:
         if not self.network.training:
             self.network.train()
         self.network.architecture.begin_step(self._epoch, share_done)
-        loss = self.stepper.step(self.batches[step], lr)
+        batch = self.batches[step]
+        self.unknowns.show_in(batch.ids, step)
+        loss = self.stepper.step(batch, lr)
         self._losses += torch.stack([loss, torch.ones_like(loss)])
         self.progress.step += 1
         if self.average:

@@ -1,12 +1,9 @@
 """One training step."""
 
-import math
-
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from clickwise.fields import UNKNOWN, spans
 from clickwise.models import Network
 from clickwise.training.adam import Adam
 from clickwise.training.batches import Batch
@@ -27,12 +24,9 @@ class Stepper:
         self.adam = Adam([p for p in network.parameters() if p is not self.table])
         updates = choose_updates(config.table_updates, self.table.numel())
         self.table_updates = updates(self.table, config.embedding_l2)
-        fields = zip(network.fields, spans(network.fields), strict=True)
-        self._id_columns = torch.tensor([ids.start for field, (ids, _) in fields if field.kind == "id"])
 
     def step(self, batch: Batch, lr: float) -> Tensor:
-        """Train on one batch, whose ids may be changed. Returns its log loss."""
-        self._show_some_as_unknown(batch.ids)
+        """Train on one batch. Returns its log loss."""
         self.table_updates.catch_up(lambda: self.ranks.gather(self.network.embedding.table_rows(batch.ids)))
         loss = self.backward(batch)
         self.adam.step(self.gradients(self.adam.parameters, loss), lr)
@@ -71,9 +65,3 @@ class Stepper:
 
     def state(self) -> list[Tensor]:
         return [*self.adam.state(), *self.table_updates.state()]
-
-    def _show_some_as_unknown(self, ids: Tensor) -> None:
-        count = math.ceil(self.config.unknown_rate * len(ids) * len(self._id_columns))
-        if count:
-            columns = self._id_columns[torch.randint(len(self._id_columns), (count,))]
-            ids[torch.randint(len(ids), (count,)), columns] = UNKNOWN
