@@ -36,8 +36,9 @@ def test_network(name, settings):
         check(name, settings)
 
 
-@pytest.mark.parametrize("name", model_names())
+@pytest.mark.parametrize("name", ["afm", "dafm", "din", "dsin", "ffm", "fibinet", "xdeepfm"])
 def test_traces_for_any_number_of_rows(name):
+    """The models that take another path without gradients, or index by the data."""
     testing.check_export(name)
 
 

@@ -6,7 +6,7 @@ from torch import randn
 
 from clickwise.nn.dropout import Dropout, keep_mask
 from clickwise.nn.mlp import MLP, DenseLayer, Head
-from clickwise.nn.norm import BatchNorm, Dice
+from clickwise.nn.norm import BatchNorm, Dice, Scale
 
 
 def standardised(x, eps):
@@ -76,3 +76,9 @@ def test_batch_norm_trains_on_fewer_than_two_rows(rows):
     layer, x = BatchNorm(3), randn(rows, 3)
     torch.testing.assert_close(layer(x), x)
     assert layer.running_mean.eq(0).all()
+
+
+def test_scale_is_the_batchs_in_training_and_the_running_one_in_scoring():
+    layer, x = Scale(), torch.tensor([[1.0, -7.0]])
+    assert layer(x).item() == pytest.approx(5)
+    assert layer.eval()(x * 9).item() == pytest.approx((0.9 * 1 + 0.1 * 25) ** 0.5)

@@ -14,18 +14,29 @@ KINDS = [kind for kind in get_args(Kind) if kind != "none"]
 STATISTICS = {"mean": lambda v: sum(v) / len(v), "max": max}
 STATISTICS["std"] = lambda v: (sum((x - sum(v) / len(v)) ** 2 for x in v) / len(v)).sqrt()
 GATES = {"sigmoid": lambda a: 2 / (1 + (-a).exp()), "linear": lambda a: a, "relu": lambda a: a.clamp(min=0)}
+SCALE = 2.0
+
+
+def scoring(layer):
+    """The layer in evaluation mode, with a running root mean square of `SCALE`."""
+    for name, buffer in layer.named_buffers():
+        if name.endswith("running_var"):
+            buffer.fill_(SCALE**2)
+    return layer.eval()
 
 
 def bottleneck(layer, z, ratio):
     assert layer.reduce.weight.shape == (max(1, len(z) // ratio), len(z))
-    return layer.restore.weight @ torch.relu(layer.reduce.weight @ z)
+    return layer.restore.weight @ torch.relu(layer.reduce.weight @ (z / SCALE if layer.scale else z))
 
 
 def updated(config, mechanism, e):
     """V for one row."""
     if config.kind == "self":
         q, k, v = ((e @ w.T).chunk(2, dim=1) for w in mechanism.attention.project.weight.chunk(3))
-        scores = [q[h] @ k[h].T / math.sqrt(q[h].shape[1]) + mechanism.bias[:, h] for h in range(2)]
+        scores = [
+            q[h] @ k[h].T / SCALE**2 / math.sqrt(q[h].shape[1]) + mechanism.bias[:, h] for h in range(2)
+        ]
         return torch.cat([scores[h].softmax(1) @ v[h] for h in range(2)], dim=1)[:, : e.shape[1]]
     if config.kind == "bitwise":
         return GATES[config.gate](bottleneck(mechanism.excite, e.flatten(), config.ratio)).view_as(e) * e
@@ -49,7 +60,7 @@ def updated(config, mechanism, e):
 )
 def test_mechanism(matches, scrambled, kind, fields, options):
     config = AttentionConfig(kind=kind, **options)
-    layer = scrambled(config.build(fields, 3))
+    layer = scoring(scrambled(config.build(fields, 3)))
 
     def normalised(v):
         centred = v - STATISTICS["mean"](v)
@@ -79,14 +90,14 @@ def test_defaults_start_near_the_identity(kind):
 
 
 @pytest.mark.parametrize(("fields", "size"), [(1, 1), (7, 1), (8, 3), (39, 3), (128, 5)])
-def test_convolution_gate(matches, fields, size):
-    layer = ConvolutionGate(fields)
+def test_convolution_gate(matches, scrambled, fields, size):
+    layer = scoring(scrambled(ConvolutionGate(fields)))
     kernel = layer.convolution.weight[0, 0]
     assert len(kernel) == size
 
     def field(e, i):
         near = [(w, j) for j, w in enumerate(kernel, start=i - size // 2) if 0 <= j < fields]
-        return torch.sigmoid(sum(w * e[j].mean() for w, j in near)) * e[i]
+        return torch.sigmoid(sum(w * e[j].mean() / SCALE for w, j in near)) * e[i]
 
     matches(
         layer,
@@ -102,3 +113,12 @@ def test_a_bottleneck_of_one_unit_never_starts_dead(kind):
         layer = AttentionConfig(kind=kind).build(3, 16)
         layer(randn(64, 3, 16)).square().sum().backward()
         assert all(parameter.grad.any() for parameter in layer.parameters())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_tiny_embeddings_get_the_same_weights_as_large_ones(scrambled, kind):
+    torch.manual_seed(0)
+    mechanism, fields = scrambled(AttentionConfig(kind=kind).build(6, 4)).mechanism, randn(30, 6, 4)
+    weights = mechanism.weights(fields)
+    assert weights.std(dim=0).mean() > 0.002
+    torch.testing.assert_close(mechanism.weights(fields * 1e-4), weights, rtol=1e-3, atol=1e-4)

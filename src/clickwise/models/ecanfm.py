@@ -10,6 +10,7 @@ from clickwise.models.recipes import DataShape
 from clickwise.models.registry import register
 from clickwise.nn.embedding import Embedded
 from clickwise.nn.field_attention import ConvolutionGate
+from clickwise.settings import merge
 
 
 @register("ecanfm")
@@ -34,4 +35,10 @@ class ECANFM(Architecture):
 
     @classmethod
     def recipe(cls, shape: DataShape) -> dict[str, Any]:
-        return NFM.recipe(shape)
+        """The gate starts by halving the vectors, so NFM's prior on them is loosened."""
+        nfm = NFM.recipe(shape)
+        looser = {
+            "model.init_std": 2 * nfm["model"]["init_std"],
+            "train.embedding_l2": nfm["train"]["embedding_l2"] / 2,
+        }
+        return merge(nfm, looser)

@@ -38,7 +38,10 @@ class FATDeepFFM(Architecture):
         self.pairs = FieldAwareProducts(len(fields), dim)
         vectors = len(fields) * config.vector_size(len(fields)) // dim
         self.squeeze = nn.Parameter(torch.randn(vectors, dim) * dim**-0.5)
-        self.excite, self.bias = Bottleneck(vectors, vectors, config.ratio), nn.Parameter(torch.ones(vectors))
+        self.excite, self.bias = (
+            Bottleneck(vectors, vectors, config.ratio, scaled=True),
+            nn.Parameter(torch.ones(vectors)),
+        )
         self.mlp = config.mlp(self.pairs.count * dim)
         self.head = Head(self.mlp.outputs)
 

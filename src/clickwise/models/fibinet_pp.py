@@ -41,7 +41,7 @@ class FiBiNETPlusPlus(Architecture):
         self.norm, self.layer_norm = BatchNorm(count * dim), nn.LayerNorm(dim)
         self.bilinear, self.pairs = nn.Linear(dim, dim, bias=False), InnerProducts(count)
         self.compress = nn.Linear(self.pairs.count, config.compress, bias=False)
-        self.excite = Bottleneck(2 * groups * count, count * dim, config.ratio)
+        self.excite = Bottleneck(2 * groups * count, count * dim, config.ratio, scaled=False)
         self.mlp = config.mlp(config.compress + count * dim)
         self.head = Head(self.mlp.outputs)
         initialise(self.bilinear, self.compress)

@@ -12,6 +12,7 @@ from clickwise.nn.embedding import Embedded
 from clickwise.nn.fusion import BilinearFusion
 from clickwise.nn.init import initialise
 from clickwise.nn.mlp import MLP
+from clickwise.nn.norm import Scale
 
 
 class FinalMLPConfig(DeepConfig):
@@ -40,12 +41,16 @@ class ContextGate(nn.Module):
             "positions", torch.tensor([names.index(name) for name in context]), persistent=False
         )
         self.learned = None if context else nn.Parameter(torch.randn(1, dim) * 0.1)
+        self.scale = Scale() if context else None
         self.mlp = MLP(max(1, len(context)) * dim, config.gate_hidden)
         self.output = nn.Linear(self.mlp.outputs, len(fields) * dim)
         initialise(self.output)
 
     def forward(self, fields: Tensor) -> Tensor:
-        context = fields.index_select(1, self.positions).flatten(1) if self.learned is None else self.learned
+        context: Tensor | None = self.learned
+        if self.scale is not None:
+            context = fields.index_select(1, self.positions).flatten(1)
+            context = context / self.scale(context)
         return fields.flatten(1) * (2 * torch.sigmoid(self.output(self.mlp(context)).float()))
 
 

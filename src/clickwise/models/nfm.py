@@ -1,13 +1,17 @@
 from collections.abc import Sequence
+from typing import Any
 
 from torch import Tensor
 
 from clickwise.fields import Field
 from clickwise.models.base import Architecture, DeepConfig
+from clickwise.models.product_recipes import factorisation_recipe
+from clickwise.models.recipes import DataShape, deep_recipe
 from clickwise.models.registry import register
 from clickwise.nn.anova import anova_kernels
 from clickwise.nn.embedding import Embedded
 from clickwise.nn.mlp import Head
+from clickwise.settings import merge
 
 
 @register("nfm")
@@ -26,3 +30,10 @@ class NFM(Architecture):
 
     def forward(self, x: Embedded) -> Tensor:
         return x.linear + self.head(self.mlp(anova_kernels(x.deep, 2)[1]))
+
+    @classmethod
+    def recipe(cls, shape: DataShape) -> dict[str, Any]:
+        """It leans on its linear part, which the strong L2 that batch normalisation needs would erase."""
+        light = factorisation_recipe(shape)["train"]
+        train = {"lr": min(light["lr"], 0.02), "embedding_l2": light["embedding_l2"]}
+        return merge(deep_recipe(shape), {"model": {"batch_norm": False, "init_std": 0.05}, "train": train})

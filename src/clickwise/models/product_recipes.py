@@ -19,7 +19,7 @@ def factorisation_recipe(shape: DataShape) -> dict[str, Any]:
     linear = shallow_recipe(shape)
     train = {
         "lr": 0.005 + 0.1 * shape.signal**2,
-        "embedding_l2": 5 * linear["train"]["embedding_l2"],
+        "embedding_l2": (4 + 8 * shape.signal**2) * linear["train"]["embedding_l2"],
         "average_epochs": deep_recipe(shape)["train"]["average_epochs"],
     }
     return merge(linear, {"model.init_std": 1e-4, "train": train})

@@ -5,10 +5,15 @@ from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from clickwise.nn.init import initialise
 from clickwise.nn.limits import check_weights
+from clickwise.nn.norm import Scale
 from clickwise.nn.self_attention import SelfAttention, check_attention_size
+
+_QUIET_START = 0.05
+"""Shrinks the starting weights of a layer that should begin near the identity."""
 
 
 def field_mean(fields: Tensor) -> Tensor:
@@ -35,9 +40,12 @@ GATES: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 class Bottleneck(nn.Module):
-    """X(z) = W2 ReLU(W1 z), of width max(1, `inputs` // `ratio`) (Hu et al. 2018). The result is fp32."""
+    """X(z) = W2 ReLU(W1 z), of width max(1, `inputs` // `ratio`) (Hu et al. 2018). The result is fp32.
 
-    def __init__(self, inputs: int, outputs: int, ratio: int) -> None:
+    If `scaled`, z is measured in units of its `Scale`, and X starts near zero.
+    """
+
+    def __init__(self, inputs: int, outputs: int, ratio: int, *, scaled: bool) -> None:
         super().__init__()
         width = max(1, inputs // ratio)
         check_weights("The attention", width * (inputs + outputs), "Raise its ratio or lower embedding_dim.")
@@ -45,14 +53,17 @@ class Bottleneck(nn.Module):
             nn.Linear(inputs, width, bias=False),
             nn.Linear(width, outputs, bias=False),
         )
+        self.scale = Scale() if scaled else None
         initialise(self)
         # Maxima and deviations are positive, so a unit whose weights add up to less than zero would start
         # dead. With three fields there is one unit, and half of all runs would have no attention at all.
         with torch.no_grad():
             self.reduce.weight.mul_(self.reduce.weight.sum(dim=1, keepdim=True).sign())
+            self.restore.weight.mul_(_QUIET_START if scaled else 1)
 
     def forward(self, z: Tensor) -> Tensor:
-        return self.restore(self.reduce(z).relu_()).float()
+        weight = self.reduce.weight if self.scale is None else self.reduce.weight / self.scale(z)
+        return self.restore(functional.linear(z, weight).relu_()).float()
 
 
 class Reweighting(nn.Module):
@@ -78,7 +89,9 @@ class VectorGate(Reweighting):
         super().__init__()
         self.gate = gate
         self.groups = [[name] for name in statistics] if separate else [list(statistics)]
-        self.excite = nn.ModuleList(Bottleneck(len(group) * fields, fields, ratio) for group in self.groups)
+        self.excite = nn.ModuleList(
+            Bottleneck(len(group) * fields, fields, ratio, scaled=gate == "sigmoid") for group in self.groups
+        )
 
     def weights(self, fields: Tensor) -> Tensor:
         first, *others = (
@@ -93,7 +106,8 @@ class BitwiseGate(Reweighting):
 
     def __init__(self, fields: int, dim: int, ratio: int, gate: str) -> None:
         super().__init__()
-        self.gate, self.excite = gate, Bottleneck(fields * dim, fields * dim, ratio)
+        self.gate = gate
+        self.excite = Bottleneck(fields * dim, fields * dim, ratio, scaled=gate == "sigmoid")
 
     def weights(self, fields: Tensor) -> Tensor:
         return GATES[self.gate](self.excite(fields.flatten(1))).view_as(fields)
@@ -106,15 +120,18 @@ class ConvolutionGate(Reweighting):
         super().__init__()
         size = int((math.log2(fields) + 1) / 2) | 1
         self.convolution = nn.Conv1d(1, 1, size, padding=size // 2, bias=False)
+        self.scale = Scale()
+        nn.init.normal_(self.convolution.weight, std=_QUIET_START)
 
     def weights(self, fields: Tensor) -> Tensor:
-        return torch.sigmoid(self.convolution(field_mean(fields)[:, None]).float()).transpose(1, 2)
+        means = field_mean(fields)[:, None]
+        return torch.sigmoid(self.convolution(means / self.scale(means)).float()).transpose(1, 2)
 
 
 class FieldSelfAttention(nn.Module):
     """V = multi-head self-attention over the fields, with a learned bias on each pair's score.
 
-    Small embeddings all score alike, so plain self-attention would start by giving every field the same
+    Untrained fields all score alike, so plain self-attention would start by giving every field the same
     mean vector. Instead the bias starts with each field attending mostly to itself, and the value
     projection starts as the identity: like the sigmoid gate, the layer starts near V = E.
     """
@@ -128,14 +145,18 @@ class FieldSelfAttention(nn.Module):
         self.attention = SelfAttention(dim, width, heads)
         odds = self.OWN_SHARE / (1 - self.OWN_SHARE) * max(1, fields - 1)
         self.bias = nn.Parameter(torch.eye(fields)[:, None].repeat(1, heads, 1) * math.log(odds))
+        self.scale = Scale()
         nn.init.eye_(self.attention.project.weight[2 * width :])
+        self.attention.project.weight.detach()[:width].mul_(_QUIET_START)
 
     def weights(self, fields: Tensor) -> Tensor:
         """The attention that each field receives, B x F x 1. Its mean over fields is 1."""
-        return self.attention.weights(fields, self.bias).sum(dim=1)[:, :, None] / self.attention.heads
+        weights = self.attention.weights(fields / self.scale(fields), self.bias)
+        return weights.sum(dim=1)[:, :, None] / self.attention.heads
 
     def forward(self, fields: Tensor) -> Tensor:
-        return self.attention(fields, self.bias)[:, :, : fields.shape[2]].float()
+        scale = self.scale(fields)
+        return self.attention(fields / scale, self.bias)[:, :, : fields.shape[2]].float() * scale
 
 
 class FieldAttention(nn.Module):

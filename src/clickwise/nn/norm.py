@@ -30,3 +30,26 @@ class Dice(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         alpha = self.alpha.to(x.dtype)
         return x * torch.addcmul(alpha, self.norm(x).sigmoid_(), 1 - alpha)
+
+
+class Scale(nn.Module):
+    """One number: the root mean square of the batch in training, and its running value in scoring.
+
+    Under L2 and batch normalisation, embeddings stay around 0.01 or far below. A gate that read them as
+    they are would never leave its starting value. Dividing by a constant only rescales the gate's first
+    weights, so its equation stands.
+    """
+
+    running_var: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.momentum = 0.1
+        self.register_buffer("running_var", torch.ones(()))
+
+    def forward(self, x: Tensor) -> Tensor:
+        square = self.running_var
+        if self.training:
+            square = torch.linalg.vector_norm(x.detach().float()).square() / x.numel()
+            self.running_var.lerp_(square, self.momentum)
+        return (square + 1e-16).sqrt()
