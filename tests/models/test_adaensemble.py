@@ -68,7 +68,7 @@ def test_routing_tells_what_ran():
     assert torch.equal((routing.weights > 0).sum(dim=0), ran)
     assert torch.equal((routing.weights > 0).sum(dim=2), 2 * reached)
     torch.testing.assert_close(routing.weights.sum(dim=2), reached.float())
-    assert routing.depth_targets == pytest.approx((0.1, 0.2, 0.6, 0.1))
+    assert routing.depth_targets == pytest.approx((0.03, 0.85, 0.08, 0.04))
 
 
 @pytest.mark.parametrize("k", [1, 3])

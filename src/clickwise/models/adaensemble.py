@@ -109,14 +109,17 @@ class AdaEnsemble(Architecture):
 
     @classmethod
     def recipe(cls, shape: DataShape) -> dict[str, Any]:
-        """A row costs the square of its width, so the more fields there are, the shorter each vector."""
         recipe = deep_recipe(shape)
         model, train = recipe["model"], recipe["train"]
-        widest = 640 if shape.rows > 2_000_000 else 320
-        model["embedding_dim"] = min(max(widest // len(shape.fields), 2), model["embedding_dim"])
-        model["dropout"] = 0.2
-        train["epochs"] = min(math.ceil(1.15 * train["epochs"]), 7)
-        # Only a tenth of a batch reaches the last layer, which needs enough rows for its statistics.
+        small, large = shape.rows < 100_000, shape.rows > 2_000_000
+        # A row costs the square of its width, so the more fields there are, the shorter each vector.
+        fitting = (640 if large else 320) // len(shape.fields)
+        model["embedding_dim"] = min(max(fitting, 2), model["embedding_dim"])
+        model["dropout"] = 0.5 if small else 0.1 if large else 0.23
+        train["lr"], train["embedding_l2"] = min(train["lr"], 0.0025), 1.6 * train["embedding_l2"]
+        train["epochs"] = min(round(1.3 * train["epochs"]), 8)
+        train["average_epochs"] *= max(1, train["epochs"] / 4)
+        # Few rows of a batch reach the last layers, which need enough for their statistics.
         train["batch_size"] = max(train["batch_size"], 128)
         return recipe
 

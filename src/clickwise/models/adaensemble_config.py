@@ -11,8 +11,8 @@ from clickwise.nn.routing import reachable
 ExpertName = Literal["dense", "convolution", "attention", "polynomial", "cross"]
 
 _EXPERTS: tuple[ExpertName, ...] = get_args(ExpertName)
-_EXPERT_TARGETS = dict(zip(_EXPERTS, (0.3, 0.05, 0.05, 0.3, 0.3), strict=True))
-_PUBLISHED_DEPTH_TARGETS = (0.1, 0.2, 0.6, 0.1)
+_EXPERT_TARGETS = dict(zip(_EXPERTS, (0.32, 0.02, 0.02, 0.32, 0.32), strict=True))
+_DEPTH_TARGETS = (0.03, 0.85, 0.08, 0.04)
 
 
 class AdaEnsembleConfig(EmbeddingConfig):
@@ -24,12 +24,12 @@ class AdaEnsembleConfig(EmbeddingConfig):
     """False is the plain ensemble: every expert on every row, with equal weights."""
     depth_controller: bool = True
     """False sends every row through all the layers."""
-    dropout: Rate = 0.25
+    dropout: Rate = 0.23
     anneal_epochs: NonNegativeFloat = 0.25
     """k falls from all experts to `top_k` over this long, or over a quarter of the plan if that is less."""
     expert_targets: dict[ExpertName, PositiveFloat] | Literal["uniform"] = _EXPERT_TARGETS
     depth_targets: tuple[PositiveFloat, ...] | Literal["uniform"] | None = None
-    """One share for each layer. None stretches the published four over `layers`."""
+    """One share for each layer. None stretches the default four over `layers`."""
     expert_load_weight: NonNegativeFloat = 0.3
     depth_load_weight: NonNegativeFloat = 0.3
     jitter: Rate = 0.1
@@ -81,7 +81,7 @@ class AdaEnsembleConfig(EmbeddingConfig):
             return reachable(
                 [1.0] * self.layers if self.depth_targets == "uniform" else self.depth_targets, 1
             )
-        left = np.cumsum([0, *_PUBLISHED_DEPTH_TARGETS])
+        left = np.cumsum([0, *_DEPTH_TARGETS])
         stretched = np.interp(np.linspace(0, 1, self.layers + 1), np.linspace(0, 1, len(left)), left)
         return tuple(np.diff(stretched).tolist())
 

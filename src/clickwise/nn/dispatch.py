@@ -30,15 +30,14 @@ class MixtureLayer(nn.Module):
         self.dropout, self.norm = dropout, nn.BatchNorm1d(width)
 
     def forward(self, x: Tensor, x0: Tensor, route: Route, *, masked: bool = False) -> Tensor:
+        rate = self.dropout if self.training else 0.0
+        gates = route.gates * (GAIN / (1 - rate))
         if masked:
-            first, *rest = (expert(x, x0) * route.gates[j, :, None] for j, expert in enumerate(self.experts))
+            first, *rest = (expert(x, x0) * gates[j, :, None] for j, expert in enumerate(self.experts))
             mixed = sum(rest, first)
         else:
-            mixed = self._dispatch(x, x0, route)
-        if self.training and self.dropout:
-            y = torch.addcmul(x, mixed, keep_mask(x, self.dropout), value=GAIN / (1 - self.dropout))
-        else:
-            y = x.add(mixed, alpha=GAIN)
+            mixed = self._dispatch(x, x0, Route(gates, route.chosen))
+        y = (mixed.mul_(keep_mask(x, rate)) if rate else mixed).add_(x)
         norm = self.norm
         from_batch = norm.training and len(y) >= _FEWEST_FOR_STATISTICS
         statistics = norm.running_mean, norm.running_var
@@ -52,10 +51,10 @@ class MixtureLayer(nn.Module):
         )
         busy = [share for share, count in zip(shares, counts, strict=True) if count]
         inputs = _gather(x, [own for _, own, _ in busy])
-        inputs0 = _gather(x0, [own for expert, own, _ in busy if expert.reads_x0])
+        inputs0 = _gather(x0, [own for expert, own, _ in busy if expert.reads_x0 and x0 is not x])
         mixed = torch.zeros_like(x)
         for (expert, own, gate), own_x in zip(busy, inputs, strict=True):
-            update = _run(expert, own_x, next(inputs0) if expert.reads_x0 else own_x)
+            update = _run(expert, own_x, next(inputs0, own_x) if expert.reads_x0 else own_x)
             mixed.index_add_(0, own, update * gate)
         return mixed
 

@@ -102,7 +102,7 @@ class BilevelStepper(Stepper):
                 with self._learning_only(self.routers):
                     self.backward(held_out)
             gradients = self.gradients(self.routers, self.table.new_zeros(()))
-        self.router_adam.step(gradients, lr * self.config.router_lr_factor)
+        self.router_adam.step(gradients, lr)
 
     def unroll(self, held_out: Batch, batch: Batch, xi: float) -> None:
         """Leave in the routers this rank's part of the gradient of L_held(W - xi * grad_W L_train, a).
