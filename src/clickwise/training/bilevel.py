@@ -76,7 +76,7 @@ class BilevelStepper(Stepper):
         routers = set(self.routers)
         self.adam = Adam([p for p in self.adam.parameters if p not in routers])
         self.router_adam = Adam(self.routers)
-        self.layers = [p for p in network.architecture.parameters() if p not in routers]
+        self.layers: list[Tensor] = [p for p in network.architecture.parameters() if p not in routers]
         self.steps = torch.zeros((), dtype=torch.int64)
 
     def step(self, batch: Batch, lr: float) -> Tensor:
