@@ -37,7 +37,7 @@ def nfm(model, e):
 
 
 def ecanfm(model, e):
-    return nfm(model.nfm, model.gate(e[None])[0])
+    return nfm(model.nfm, 2 * model.gate(e[None])[0])
 
 
 def deepfm(model, e):

@@ -53,15 +53,19 @@ class AttentionConfig(Settings):
 
     def build(self, fields: int, dim: int) -> FieldAttention | None:
         mechanism: FieldSelfAttention | BitwiseGate | VectorGate
+        # The linear and ReLU gates stay as published, so that a study can compare them.
+        scaled = self.gate == "sigmoid"
         match self.kind.split("_"):
             case ["none"]:
                 return None
             case ["self"]:
                 mechanism = FieldSelfAttention(fields, dim, self.heads)
             case ["bitwise"]:
-                mechanism = BitwiseGate(fields, dim, self.ratio, self.gate)
+                mechanism = BitwiseGate(fields, dim, self.ratio, self.gate, scaled=scaled)
             case [first, second, join]:
-                mechanism = VectorGate(fields, [first, second], self.ratio, self.gate, separate=join == "sum")
+                mechanism = VectorGate(
+                    fields, [first, second], self.ratio, self.gate, scaled=scaled, separate=join == "sum"
+                )
             case statistic:
-                mechanism = VectorGate(fields, statistic, self.ratio, self.gate)
+                mechanism = VectorGate(fields, statistic, self.ratio, self.gate, scaled=scaled)
         return FieldAttention(mechanism, dim, residual=self.residual, layer_norm=self.layer_norm)

@@ -10,7 +10,6 @@ from clickwise.models.recipes import DataShape
 from clickwise.models.registry import register
 from clickwise.nn.embedding import Embedded
 from clickwise.nn.field_attention import ConvolutionGate
-from clickwise.settings import merge
 
 
 @register("ecanfm")
@@ -18,7 +17,8 @@ class ECANFM(Architecture):
     """NFM on fields weighted by efficient channel attention.
 
     logit = NFM(a * E), a = sigmoid(convolution along the fields of their means). Our interpretation:
-    the kernel's size is floor((log2 F + 1) / 2), raised to an odd number.
+    the kernel's size is floor((log2 F + 1) / 2), raised to an odd number. The weights are doubled,
+    which the MLP absorbs, so that the model starts as `nfm` does.
     """
 
     uses_linear = True
@@ -28,17 +28,11 @@ class ECANFM(Architecture):
         self.gate, self.nfm = ConvolutionGate(len(fields)), NFM(config, fields)
 
     def forward(self, x: Embedded) -> Tensor:
-        return self.nfm(x._replace(deep=self.gate(x.deep)))
+        return self.nfm(x._replace(deep=x.deep * self.field_weights(x)))
 
     def field_weights(self, x: Embedded) -> Tensor:
-        return self.gate.weights(x.deep)
+        return 2 * self.gate.weights(x.deep)
 
     @classmethod
     def recipe(cls, shape: DataShape) -> dict[str, Any]:
-        """The gate starts by halving the vectors, so NFM's prior on them is loosened."""
-        nfm = NFM.recipe(shape)
-        looser = {
-            "model.init_std": 2 * nfm["model"]["init_std"],
-            "train.embedding_l2": nfm["train"]["embedding_l2"] / 2,
-        }
-        return merge(nfm, looser)
+        return NFM.recipe(shape)

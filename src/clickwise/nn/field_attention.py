@@ -27,7 +27,8 @@ def field_max(fields: Tensor) -> Tensor:
 
 def field_std(fields: Tensor) -> Tensor:
     """The population value. As a norm it has gradient 0 at a constant vector, where sqrt(var) has NaN."""
-    centred = fields - field_mean(fields)[:, :, None]
+    # Deviations add up to zero, so the mean passes no gradient.
+    centred = fields - field_mean(fields.detach())[:, :, None]
     return torch.linalg.vector_norm(centred, dim=2) / math.sqrt(fields.shape[2])
 
 
@@ -84,13 +85,20 @@ class VectorGate(Reweighting):
     """
 
     def __init__(
-        self, fields: int, statistics: Sequence[str], ratio: int, gate: str, *, separate: bool = False
+        self,
+        fields: int,
+        statistics: Sequence[str],
+        ratio: int,
+        gate: str,
+        *,
+        separate: bool = False,
+        scaled: bool = True,
     ) -> None:
         super().__init__()
         self.gate = gate
         self.groups = [[name] for name in statistics] if separate else [list(statistics)]
         self.excite = nn.ModuleList(
-            Bottleneck(len(group) * fields, fields, ratio, scaled=gate == "sigmoid") for group in self.groups
+            Bottleneck(len(group) * fields, fields, ratio, scaled=scaled) for group in self.groups
         )
 
     def weights(self, fields: Tensor) -> Tensor:
@@ -104,10 +112,10 @@ class VectorGate(Reweighting):
 class BitwiseGate(Reweighting):
     """One weight for each element: gate(X(x0))."""
 
-    def __init__(self, fields: int, dim: int, ratio: int, gate: str) -> None:
+    def __init__(self, fields: int, dim: int, ratio: int, gate: str, *, scaled: bool = True) -> None:
         super().__init__()
         self.gate = gate
-        self.excite = Bottleneck(fields * dim, fields * dim, ratio, scaled=gate == "sigmoid")
+        self.excite = Bottleneck(fields * dim, fields * dim, ratio, scaled=scaled)
 
     def weights(self, fields: Tensor) -> Tensor:
         return GATES[self.gate](self.excite(fields.flatten(1))).view_as(fields)
