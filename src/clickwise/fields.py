@@ -35,6 +35,8 @@ class Field:
     shares: str | None = None
     """For a history: the `id` field whose rows it uses. Its own `size` is then 0."""
     timed: bool = False
+    ordered: bool = False
+    """The ids are the bins of a number, in ascending order."""
     crossed: bool = False
     """An `id` field that is a combination of others, named in `data.crosses`."""
 

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 import small
+import torch
 
+from clickwise.fields import FIRST_ID, Field
 from clickwise.training import batches as module
 from clickwise.training.batches import Batches
+from clickwise.training.jitter import BinJitter
 from clickwise.training.ranks import Ranks
 from clickwise.training.scoring import CPU
 
@@ -38,3 +41,21 @@ def test_uneven_shares_of_ranks_add_up_to_the_batch():
     parts = [Batches(small.rows(50), 7, 0, CPU, Ranks(rank, 2))[3] for rank in range(2)]
     assert [len(part.ids) for part in parts] == [4, 3]
     assert sum(part.weights.sum() for part in parts) == pytest.approx(1)
+
+
+def test_jitter_moves_only_the_bins_of_numbers_and_only_to_a_neighbour():
+    fields = [
+        Field("price", size=12, ordered=True),
+        Field("ad", size=12),
+        Field("flag", size=4, ordered=True),
+    ]
+    before = torch.randint(12, (5000, 3), dtype=torch.int32, generator=torch.Generator().manual_seed(0))
+    after = before.clone()
+    BinJitter(fields, 0.4, CPU).apply_to(after)
+    moves, inner = after - before, (before[:, 0] > FIRST_ID) & (before[:, 0] < 11)
+    assert not moves[:, 1:].any()
+    assert not moves[before[:, 0] < FIRST_ID].any()
+    assert set(after[before[:, 0] >= FIRST_ID, 0].tolist()) == set(range(FIRST_ID, 12))
+    assert (moves[inner, 0] + 1).bincount().div(inner.sum()).tolist() == pytest.approx(
+        [0.2, 0.6, 0.2], abs=0.04
+    )

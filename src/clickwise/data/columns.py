@@ -118,7 +118,7 @@ class Binned(Numeric):
         return Cells(kernels.bins(np.ascontiguousarray(cells.values[:, None]), self._edges))
 
     def fields(self, sizes: Mapping[str, int]) -> list[Field]:
-        return [Field(self.name, size=FIRST_ID + len(self.edges) + 1)]
+        return [Field(self.name, size=FIRST_ID + len(self.edges) + 1, ordered=True)]
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,7 @@ def deep_recipe(shape: DataShape) -> dict[str, Any]:
             "embedding_l2": min(l2, 1.0),
             "epochs": epochs,
             "patience": 4,
+            "bin_jitter": _bin_jitter(shape),
             "average_epochs": min(1.0, 500_000 / rows),
         },
     }
@@ -75,9 +76,8 @@ def shallow_recipe(shape: DataShape) -> dict[str, Any]:
 
     L2 is a Gaussian prior. Its variance is what the fields seem to explain, shared among them.
     """
-    signal = (
-        0.0 if shape.counted else shape.signal
-    )  # Counts stand in for the rare ids that need a wide prior.
+    # Counts stand in for the rare ids that need a wide prior.
+    signal = 0.0 if shape.counted else shape.signal
     variance = min((1.5 + 40 * signal**2) / len(shape.fields), 4.0)
     return {
         "model": {"init_std": 0.01},
@@ -87,8 +87,14 @@ def shallow_recipe(shape: DataShape) -> dict[str, Any]:
             "embedding_l2": 1 / (variance * shape.rows),
             "epochs": _clip(round(8 * (200_000 / shape.rows) ** 0.4), 1, 3 if shape.counted else 8),
             "patience": 4,
+            "bin_jitter": _bin_jitter(shape),
         },
     }
+
+
+def _bin_jitter(shape: DataShape) -> float:
+    """Bins share what they learn only where each has few, noisy rows."""
+    return min(0.5, 5000 / shape.rows) * (1 - shape.signal) if shape.rows < 100_000 else 0.0
 
 
 def _batch_size(rows: int) -> int:

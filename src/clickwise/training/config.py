@@ -25,6 +25,8 @@ class TrainConfig(Settings):
     """Validate and keep a moving average of the weights, which reaches this far back. 0 turns it off."""
     unknown_rate: Annotated[float, Field(ge=0, lt=1)] = 0.1
     """The share of rows in which ids that training has only once are shown as unknown."""
+    bin_jitter: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """The share of binned numbers that training moves to a neighbouring bin."""
     clip_norm: PositiveFloat = 10.0
     table_updates: Literal["auto", "exact", "touched"] = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"

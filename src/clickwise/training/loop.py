@@ -20,6 +20,7 @@ from clickwise.training.checkpoint import load_checkpoint, save_checkpoint
 from clickwise.training.config import TrainConfig
 from clickwise.training.events import Callback, Progressed, Validated, ignore
 from clickwise.training.hardware import autocast, choose_device
+from clickwise.training.jitter import BinJitter
 from clickwise.training.ranks import ALONE, Ranks
 from clickwise.training.scoring import run_in_batches
 from clickwise.training.statistics import SETTLED_STEPS, measure_statistics, running_statistics
@@ -73,6 +74,7 @@ class Trainer:
         self.name = name or network.config.name
         self.callback, self.checkpoint, self.ranks = callback, checkpoint, ranks
         self.batches, self.stepper = plan_steps(network, train, config, self.device, ranks)
+        self.jitter = BinJitter(network.fields, config.bin_jitter, self.device)
         self.unknowns = Unknowns(train, network.fields, config.unknown_rate, self.device)
         self.steps = config.epochs * self.batches.per_epoch
         self.progress = Progress()
@@ -137,6 +139,7 @@ class Trainer:
             self.network.train()
         self.network.architecture.begin_step(self._epoch, share_done)
         batch = self.batches[step]
+        self.jitter.apply_to(batch.ids)
         self.unknowns.show_in(batch.ids, step)
         loss = self.stepper.step(batch, lr)
         self._losses += torch.stack([loss, torch.ones_like(loss)])
