@@ -25,7 +25,7 @@ SPLITS = ("train", "valid", "test")
 
 
 class Splits:
-    """The three logs, as frames for the trees and encoded for the linear model, with clickwise's column types."""
+    """The three logs with clickwise's column types: frames for the trees, encoded for the linear model."""
 
     def __init__(self, folder):
         self.paths = [folder / f"{split}.csv" for split in SPLITS]

@@ -45,9 +45,7 @@ def main(kills, model, folder):
         same, done = same + (weights(out) == expected), done + 1
         if done == kills:
             break
-    print(
-        f"{same} of {done} killed runs ended with identical weights; {resumed} had a checkpoint to resume from"
-    )
+    print(f"{same} of {done} killed runs ended with identical weights; {resumed} had a checkpoint")
     sys.exit(same != kills)
 
 

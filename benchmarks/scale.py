@@ -18,6 +18,16 @@ from pathlib import Path
 from logs import write_log
 from timing import describe_machine, median_ms, private_mb
 
+# One network for every size, where the defaults would grow with the log.
+SETTINGS = [
+    "--model",
+    "deepfm",
+    "--set",
+    "train.epochs=1",
+    "model.embedding_dim=10",
+    "model.hidden=[256,128]",
+]
+
 
 def watched(*arguments):
     """Run a clickwise command. Returns its seconds, its peak private memory in MB, and what it printed."""
@@ -38,15 +48,15 @@ def end_to_end(rows, ids):
         log, model, scores = (Path(name) / part for part in ("log.tsv", "model", "scores.csv"))
         os.environ["CLICKWISE_CACHE"] = f"{name}/cache"
         write_log(log, rows, ids)
-        settings = ["--model", "deepfm", "--set", "train.epochs=1", "--json"]
-        training, training_mb, printed = watched("train", log, "--out", model, *settings)
+        training, training_mb, printed = watched("train", log, "--out", model, "--json", *SETTINGS)
         scoring, scoring_mb, _ = watched("predict", model, log, "--out", scores)
         seen = sum(
             count for _, count in json.loads((model / "model.json").read_text())["encoder"]["vocabularies"]
         )
+    auc = json.loads(printed)["metrics"]["valid"]["auc"]
     print(
         f"{rows:,} rows, {seen:,} ids: train {training:.0f} s, {training_mb:,.0f} MB; "
-        f"predict {scoring:.0f} s, {scoring_mb:,.0f} MB; valid AUC {json.loads(printed)['metrics']['valid']['auc']:.4f}",
+        f"predict {scoring:.0f} s, {scoring_mb:,.0f} MB; valid AUC {auc:.4f}",
         flush=True,
     )
 

@@ -49,7 +49,7 @@ def test_it_is_the_model_that_train_gives(tmp_path):
 
 
 def test_pipeline_cross_validation_and_grid_search():
-    X, y = sample(2400)
+    X, y = sample(6000)
     scale = ColumnTransformer([("scale", StandardScaler(), ["price"])], remainder="passthrough")
     pipeline = make_pipeline(scale, CTRClassifier("lr", config=QUICK))
     assert cross_val_score(pipeline, X, y, cv=2, scoring="roc_auc").min() > 0.58
