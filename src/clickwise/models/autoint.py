@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from clickwise.fields import Field
 from clickwise.models.base import Architecture, DeepConfig
-from clickwise.models.recipes import DataShape, deep_recipe
+from clickwise.models.product_recipes import unnormalised_recipe
+from clickwise.models.recipes import DataShape
 from clickwise.models.registry import register
 from clickwise.nn.embedding import Embedded
 from clickwise.nn.init import initialise
@@ -75,4 +76,4 @@ class AutoInt(Architecture):
 
     @classmethod
     def recipe(cls, shape: DataShape) -> dict[str, Any]:
-        return merge(deep_recipe(shape), {"model.hidden": ()})
+        return merge(unnormalised_recipe(shape), {"model.hidden": ()})

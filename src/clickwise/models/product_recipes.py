@@ -25,6 +25,13 @@ def factorisation_recipe(shape: DataShape) -> dict[str, Any]:
     return merge(linear, {"model.init_std": 1e-4, "train": train})
 
 
+def unnormalised_recipe(shape: DataShape) -> dict[str, Any]:
+    """For deep products with nothing to normalise them: the embeddings must be free to grow."""
+    deep = deep_recipe(shape)
+    train = {"lr": 2.5 * deep["train"]["lr"], "embedding_l2": deep["train"]["embedding_l2"] / 30}
+    return merge(deep, {"model.init_std": 0.01, "train": train})
+
+
 def pair_sized(recipe: dict[str, Any], shape: DataShape) -> dict[str, Any]:
     """`recipe` with shorter vectors where there are many fields, for models that hold one for each pair."""
     most = recipe["model"].get("embedding_dim", 16)

@@ -8,12 +8,12 @@ from torch import Tensor, nn
 from clickwise.errors import UserError
 from clickwise.fields import Field
 from clickwise.models.base import Architecture, EmbeddingConfig
-from clickwise.models.recipes import DataShape, deep_recipe
+from clickwise.models.product_recipes import unnormalised_recipe
+from clickwise.models.recipes import DataShape
 from clickwise.models.registry import register
 from clickwise.nn.cross import PolynomialLayer
 from clickwise.nn.embedding import Embedded
 from clickwise.nn.mlp import Head
-from clickwise.settings import merge
 
 
 class XDeepIntConfig(EmbeddingConfig):
@@ -51,7 +51,4 @@ class XDeepInt(Architecture):
 
     @classmethod
     def recipe(cls, shape: DataShape) -> dict[str, Any]:
-        """Nothing normalises the embeddings here, so they must be free to grow."""
-        deep = deep_recipe(shape)
-        train = {"lr": 2.5 * deep["train"]["lr"], "embedding_l2": deep["train"]["embedding_l2"] / 30}
-        return merge(deep, {"model.init_std": 0.01, "train": train})
+        return unnormalised_recipe(shape)
