@@ -81,7 +81,7 @@ def lightgbm(data, seed):
     model = LGBMClassifier(n_estimators=1000, random_state=seed, verbose=-1)
     options = {"categorical_feature": data.categorical, "callbacks": [early_stopping(50, verbose=False)]}
     return data.measure(
-        lambda: model.fit(train, data.labels[0], eval_set=[(valid, data.labels[1])], **options), test
+        lambda: model.fit(train, data.labels[0], eval_X=(valid,), eval_y=(data.labels[1],), **options), test
     )
 
 

@@ -38,7 +38,7 @@ def step(shape, sizes):
         "FuxiCTR": lambda: fuxictr.train_step(next(batches)).item(),
         "Torch-RecHub": lambda: rechub(next(batches)).item(),
     }
-    print_race(f"step, {shape} shape", median_ms(contenders))
+    print_race(f"step, {shape} shape", median_ms(contenders, rounds=3, repeats=12))
 
 
 def scoring(shape, sizes):

@@ -16,6 +16,8 @@ _USEFUL_SHARE = 0.06
 MOST_MEMBERS = 5
 """Each network costs time at every request, and a sixth gains next to nothing."""
 _LEAST_SCALE = 0.01
+_DRIFT_ERRORS = 3
+"""Standard errors from which a gap between two click rates is drift. At 2, one random split in 20 is."""
 
 
 class Blend(NamedTuple):
@@ -91,7 +93,7 @@ def _pooled_rate(observed: float, predicted: np.ndarray, mass: np.ndarray, train
     label_variance = float(mass @ (predicted * (1 - predicted))) / count**2
     spread = float(mass @ (predicted - observed) ** 2) / count
     train_variance = trained * (1 - trained) / len(train) + spread / count
-    drift = max(0.0, (observed - trained) ** 2 - 4 * (label_variance + train_variance))
+    drift = max(0.0, (observed - trained) ** 2 - _DRIFT_ERRORS**2 * (label_variance + train_variance))
     return observed + (trained - observed) * label_variance / (label_variance + train_variance + drift)
 
 

@@ -21,6 +21,9 @@ from clickwise.training.events import Callback, Event, Notice
 from clickwise.training.loop import Diverged
 from clickwise.training.ranks import Ranks
 
+_TRAINING_SHARE, _LEAST_RESERVE = 0.9, 0.7
+"""The rest of a time budget, and these seconds, go to blending, the test rows, diagnostics and saving."""
+
 
 def train(
     data: Any,
@@ -86,7 +89,7 @@ def train(
         folder.check_destination(destination, overwrite=overwrite)
         checkpoints = resuming.claim_checkpoints(destination, run_id, resume=resume, overwrite=overwrite)
 
-    deadline = None if time_budget is None else started + time_budget
+    deadline = None if time_budget is None else started + _TRAINING_SHARE * time_budget - _LEAST_RESERVE
     try:
         trained = fit(prepared, settings, Run(callback, checkpoints, deadline, ranks), base=base)
     except Diverged:

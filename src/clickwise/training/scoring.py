@@ -17,8 +17,10 @@ def run_in_batches(
     network: Callable[[Tensor, Tensor], Tensor], rows: Rows, device: torch.device = CPU
 ) -> np.ndarray:
     """The network's output for each row. The caller has put it in evaluation mode."""
-    outputs = [
-        network(torch.tensor(chunk.ids, device=device), torch.tensor(chunk.values, device=device))
-        for chunk in rows.chunks(SCORING_BATCH)
-    ]
-    return torch.cat(outputs).cpu().numpy() if outputs else np.empty(0, np.float32)
+    # One array for all: small results kept between large temporaries would fragment the heap.
+    outputs = np.empty(len(rows), np.float32)
+    for start in range(0, len(rows), SCORING_BATCH):
+        part = slice(start, start + SCORING_BATCH)
+        ids, values = (torch.tensor(array[part], device=device) for array in (rows.ids, rows.values))
+        outputs[part] = network(ids, values).cpu().numpy()
+    return outputs
