@@ -25,7 +25,8 @@ class Rows:
         return len(self.ids)
 
     def __getitem__(self, index: slice | np.ndarray) -> "Rows":
-        return Rows(*(None if array is None else array[index] for array in self._arrays()))
+        arrays: list = [None if array is None else array[index] for array in self._arrays()]
+        return Rows(*arrays)
 
     @property
     def clicks(self) -> np.ndarray:
@@ -39,7 +40,8 @@ class Rows:
     @staticmethod
     def concatenate(parts: Sequence["Rows"]) -> "Rows":
         columns = zip(*(part._arrays() for part in parts), strict=True)
-        return Rows(*(None if arrays[0] is None else np.concatenate(arrays) for arrays in columns))
+        joined: list = [None if arrays[0] is None else np.concatenate(arrays) for arrays in columns]
+        return Rows(*joined)
 
     def _arrays(self) -> list:
         return [getattr(self, field.name) for field in fields(self)]

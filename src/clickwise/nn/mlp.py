@@ -28,7 +28,8 @@ class DenseLayer(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         dropping = self.training and self.dropout > 0
         last = self.linear if self.norm is None else self.norm
-        weight, bias = last.weight, last.bias
+        weight: Tensor = last.weight
+        bias: Tensor = last.bias
         if dropping:
             weight, bias = weight / (1 - self.dropout), bias / (1 - self.dropout)
         if self.norm is None:

@@ -12,11 +12,18 @@ from clickwise.errors import UserError, did_you_mean
 from clickwise.models import DeepConfig, ModelConfig
 from clickwise.models.recipes import DataShape
 from clickwise.models.registry import architecture_of, model_names, parse_model_config
-from clickwise.settings import SECTIONS, merge
+from clickwise.settings import SECTIONS, Settings, merge
 from clickwise.training.config import TrainConfig
 from clickwise.yaml_text import parse_yaml
 
 AUTO = "auto"
+
+_OWNERS: dict[str, type[Settings]] = {
+    "data": DataConfig,
+    "model": DeepConfig,
+    "train": TrainConfig,
+    "counts": CountConfig,
+}
 
 ConfigSource = Mapping[str, Any] | str | os.PathLike[str] | None
 
@@ -118,8 +125,7 @@ def _sections(given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     sections: dict[str, dict[str, Any]] = {name: {} for name in SECTIONS}
     for name, section in merge(given).items():
         if name not in SECTIONS:
-            owners = {"data": DataConfig, "model": DeepConfig, "train": TrainConfig, "counts": CountConfig}
-            dotted = [f"{owner}.{key}" for owner, config in owners.items() for key in config.model_fields]
+            dotted = [f"{owner}.{key}" for owner, config in _OWNERS.items() for key in config.model_fields]
             exact = [key for key in dotted if key.endswith(f".{name}")]
             hint = f" Did you mean '{exact[0]}'?" if exact else did_you_mean(str(name), [*SECTIONS, *dotted])
             raise UserError(f"Unknown setting '{name}'.{hint} The sections are {', '.join(SECTIONS)}.")

@@ -34,8 +34,9 @@ def folded(module: nn.Module) -> nn.Module:
 def for_few_rows(module: nn.Module) -> nn.Module:
     """BLAS is up to four times faster on a handful of rows when W is stored column by column."""
     result = folded(module)
-    for layer in filter(_is_wide, result.modules()):
-        layer.weight = nn.Parameter(layer.weight.T.contiguous().T, False)  # type: ignore[union-attr]
+    for layer in result.modules():
+        if isinstance(layer, nn.Linear) and _is_wide(layer):
+            layer.weight = nn.Parameter(layer.weight.T.contiguous().T, False)
     return result
 
 
