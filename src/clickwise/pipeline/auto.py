@@ -53,8 +53,10 @@ def search(counter: Counter, config: Config, run: Run) -> tuple[list[Trained], l
         may_count = bool(id_columns(task.fields)) and len(task.train) >= FEWEST_ROWS_TO_COUNT
 
     linear = trials.attempt(Candidate("lr"), time_share=0.15)
-    plain = trials.attempt(Candidate(model), time_share=0.45 if may_count else 0.7)
-    counted = trials.attempt(Candidate(model, counted=True), time_share=0.7) if may_count else None
+    # Counts come first under a time budget, because a short run gets much further with them.
+    order = [False] if not may_count else [False, True] if run.deadline is None else [True, False]
+    first_round = {counts: trials.attempt(Candidate(model, counts), time_share=0.6) for counts in order}
+    plain, counted = first_round[False], first_round.get(True)
     if counted:
         trials.attempt(Candidate("lr", counted=True), time_share=0.3)
     if counted and plain:
