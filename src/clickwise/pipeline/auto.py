@@ -101,6 +101,7 @@ class _Trials:
         self.trained: list[Trained] = []
         self.failures: list[Diverged] = []
         self.reasons: list[str] = []
+        self._losses: dict[str, float] = {}
 
     def attempt(self, candidate: Candidate, time_share: float) -> Trained | None:
         if self.trained and not self._has_time(candidate):
@@ -126,9 +127,11 @@ class _Trials:
 
     def loss(self, trained: Trained) -> float:
         """The validation log loss after calibration."""
-        task, logits = self.counter.plain, trained.valid_logits[:, None]
-        blend = fit_blend(logits, task.valid, task.train)
-        return metrics.logloss(task.valid.clicks, blend.probabilities(logits), task.valid.weights)
+        if trained.name not in self._losses:
+            task, logits = self.counter.plain, trained.valid_logits[:, None]
+            scores = fit_blend(logits, task.valid, task.train).probabilities(logits)
+            self._losses[trained.name] = metrics.logloss(task.valid.clicks, scores, task.valid.weights)
+        return self._losses[trained.name]
 
     def _has_time(self, candidate: Candidate) -> bool:
         left = self.run.seconds_left()
