@@ -1,5 +1,6 @@
 """Writes that either finish or leave the destination as it was."""
 
+import hashlib
 import json
 import math
 import os
@@ -32,6 +33,11 @@ def atomic_file(destination: Path) -> Iterator[Path]:
         draft.replace(destination)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def fingerprint(value: Any) -> str:
+    """A name for plain data, in hexadecimal. The order of its keys does not matter."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def strict_json(value: Any) -> str:

@@ -25,6 +25,7 @@ from clickwise.data.staging import StagedLog
 from clickwise.data.store import RowFiles, RowLists, map_rows
 from clickwise.data.times import ISO
 from clickwise.errors import UserError
+from clickwise.files import fingerprint
 from clickwise.rows import Rows
 
 IN_MEMORY_CELLS = 2_000_000
@@ -60,7 +61,7 @@ def prepare(
     stamps = [source.stamp() for source in sources.values()]
     identity = [_code_digest(), config.model_dump(mode="json"), base and base.digest()]
     identity.append({split: source.digest() for split, source in sources.items()})
-    key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32]
+    key = fingerprint(identity)[:32]
 
     def write(folder: Path) -> None:
         prepared = _encode(sources, base, RowFiles(folder), key)

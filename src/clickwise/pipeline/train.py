@@ -1,7 +1,5 @@
 """From a raw log to a model, in one call."""
 
-import hashlib
-import json
 import os
 import time
 from collections.abc import Sequence
@@ -10,6 +8,7 @@ from typing import Any
 
 from clickwise.data.prepare import prepare
 from clickwise.errors import UserError
+from clickwise.files import fingerprint
 from clickwise.pipeline import folder, resuming
 from clickwise.pipeline.config import Config, ConfigSource, build_config
 from clickwise.pipeline.diagnostics import diagnose
@@ -80,7 +79,7 @@ def train(
         callback(Notice(notice))
 
     identity = [prepared.key, settings.identity(), base.summary.get("run") if base else None]
-    run_id = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+    run_id = fingerprint(identity)[:16]
     checkpoints = None
     if destination is not None:
         if resume and resuming.is_finished(destination, run_id):

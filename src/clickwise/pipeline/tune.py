@@ -1,6 +1,5 @@
 """Searching for one model's best settings, with Optuna."""
 
-import hashlib
 import json
 import os
 from collections.abc import Sequence
@@ -12,7 +11,7 @@ import yaml
 
 from clickwise.data.prepare import prepare
 from clickwise.errors import UserError, import_extra
-from clickwise.files import atomic_file
+from clickwise.files import atomic_file, fingerprint
 from clickwise.models.recipes import DataShape
 from clickwise.pipeline.config import AUTO, Config, ConfigSource, build_config
 from clickwise.pipeline.fit import fit
@@ -55,7 +54,7 @@ def tune(
     monitor = fixed.train.monitor
     if monitor == "auc" and prepared.valid.clicks.min() == prepared.valid.clicks.max():
         raise UserError("The validation rows have only one class, so trials cannot be ranked by AUC.")
-    name = hashlib.sha256(json.dumps([prepared.key, fixed.identity()], sort_keys=True).encode()).hexdigest()
+    name = fingerprint([prepared.key, fixed.identity()])
 
     def say(text: str) -> None:
         for callback in callbacks:
