@@ -61,7 +61,7 @@ class Stepper:
     def table_gradient(self) -> RowGradient:
         """The gradient of the rows that any rank touched. Ranks exchange only those."""
         own = RowGradient.of(self.table)
-        return own if self.ranks.size == 1 else RowGradient(*map(self.ranks.gather, own)).summed()
+        return own if self.ranks.size == 1 else RowGradient(*map(self.ranks.gather, own.summed()))
 
     def state(self) -> list[Tensor]:
         return [*self.adam.state(), *self.table_updates.state()]

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from clickwise.training.adam import BETA2, EPSILON, Adam
+from clickwise.training.scatter import add_rows, clear_rows
 
 EXACT_LIMIT = 40_000_000
 """Tables with more numbers than this get touched-row updates by default."""
@@ -16,7 +17,7 @@ _SETTLE_ROWS = 1 << 16
 
 
 class RowGradient(NamedTuple):
-    """The gradient of some rows of the table."""
+    """The gradient of some rows of the table. Where a row comes more than once, its values add up."""
 
     rows: Tensor
     values: Tensor
@@ -24,7 +25,7 @@ class RowGradient(NamedTuple):
     @staticmethod
     def of(table: Tensor) -> "RowGradient":
         assert table.grad is not None
-        return RowGradient(table.grad._indices()[0], table.grad._values()).summed()
+        return RowGradient(table.grad._indices()[0], table.grad._values())
 
     def summed(self) -> "RowGradient":
         """One entry for each row. Sorting and `embedding_bag` beat `coalesce` threefold on a CPU."""
@@ -48,9 +49,9 @@ class ExactUpdates:
         """Every row is always up to date."""
 
     def step(self, gradient: RowGradient, lr: float) -> None:
-        self.gradient.index_copy_(0, gradient.rows, gradient.values)
+        add_rows(self.gradient, *gradient)
         self.adam.step([self.gradient], lr)
-        self.gradient.index_fill_(0, gradient.rows, 0)
+        clear_rows(self.gradient, gradient.rows)
 
     def state(self) -> list[Tensor]:
         return self.adam.state()
@@ -83,10 +84,10 @@ class TouchedUpdates:
             self._catch_up(some)
 
     def step(self, gradient: RowGradient, lr: float) -> None:
-        rows = gradient.rows
+        rows, values = gradient.summed()
         self.clock += self.clock.new_tensor([1, lr])
         weights, squares = self.table.index_select(0, rows), self.squares.index_select(0, rows)
-        total = gradient.values.add(weights, alpha=self.l2)
+        total = values.add(weights, alpha=self.l2)
         squares.mul_(BETA2).addcmul_(total, total, value=1 - BETA2)
         weights.addcdiv_(total, self._scale(squares), value=-lr)
         self._store(rows, weights, squares)
