@@ -28,6 +28,7 @@ variants:
     train.embedding_l2: 0.000001
   hofm:  # .9742
     model: {name: hofm, embedding_dim: 10, order: 3, shared: false}
+    train.epochs: 200
     train.embedding_l2: 0.000001
   afm:  # .9697
     model: {name: afm, embedding_dim: 10, dropout: 0.1, attention_width: 128}

@@ -9,7 +9,7 @@ from clickwise.data.source import LABEL_NAMES
 Recipe = tuple[float, dict[str, Any]]
 """`train.embedding_l2`, and the model's settings."""
 
-_TRAIN = {"batch_size": 4096, "lr": 0.001, "schedule": "plateau", "epochs": 100, "patience": 2}
+_TRAIN = {"batch_size": 4096, "lr": 0.001, "schedule": "plateau", "patience": 2}
 
 
 def _deep(l2: float, dropout: float, batch_norm: bool, **model: Any) -> Recipe:
@@ -72,4 +72,5 @@ def bars_settings(data_set: str, model: str, columns: Sequence[str]) -> dict[str
     if model not in RECIPES.get(data_set, {}):
         return {"data": data}
     l2, settings = RECIPES[data_set][model]
-    return {"data": data, "model": {"init_std": 1e-4, **settings}, "train": {**_TRAIN, "embedding_l2": l2}}
+    train = {**_TRAIN, "embedding_l2": l2, "epochs": 200 if model == "hofm" else 100}
+    return {"data": data, "model": {"init_std": 1e-4, **settings}, "train": train}

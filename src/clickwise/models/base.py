@@ -123,6 +123,9 @@ class Architecture(nn.Module):
         """
         return deep_recipe(shape)
 
+    def rescale_start(self, vectors: Tensor) -> None:
+        """Change in place the table's starting vectors, ids x `vector_size`, which are N(0, init_std^2)."""
+
     def begin_step(self, epochs_done: float, share_done: float) -> None:
         """Told before each training step how far training is, in epochs and as a share of the plan."""
 

@@ -39,6 +39,7 @@ class HOFM(Architecture):
     def __init__(self, config: HOFMConfig, fields: Sequence[Field]) -> None:
         super().__init__(config, fields)
         self.dim, self.order, self.shared = config.embedding_dim, config.order, config.shared
+        self.init_std = config.init_std
 
     def forward(self, x: Embedded) -> Tensor:
         if self.shared:
@@ -47,6 +48,14 @@ class HOFM(Architecture):
             tables = enumerate(x.deep.split(self.dim, dim=2), start=2)
             kernels = [anova_kernels(vectors, order)[-1] for order, vectors in tables]
         return x.linear + torch.cat(kernels, dim=1).sum(dim=1)
+
+    def rescale_start(self, vectors: Tensor) -> None:
+        """Order t starts at init_std^(2/t), so that its products start as large as those of pairs.
+
+        From any smaller, they take so long to grow that the validation AUC stalls and training stops.
+        """
+        for order, own in enumerate(vectors.split(self.dim, dim=1), start=2):
+            own *= self.init_std ** (2 / order - 1)
 
     @classmethod
     def recipe(cls, shape: DataShape) -> dict[str, Any]:

@@ -22,6 +22,7 @@ class Network(nn.Module):
             fields, config.vector_size(len(fields)), linear=architecture.uses_linear, init_std=config.init_std
         )
         self.architecture = architecture(config, self.fields)
+        self.architecture.rescale_start(self.embedding.table.detach()[:, : self.embedding.dim])
         self.bias = nn.Parameter(torch.zeros(()))
         # Built last, so that for one seed every other weight starts the same with and without attention.
         self.attention, self._attend_both = None, True
