@@ -27,3 +27,9 @@ def test_a_released_study_gets_a_report(cli, folder, tmp_path):
     study = shutil.copytree(folder / "study", tmp_path / "study")
     result = cli("report", study, "--out", tmp_path / "report.html", "--json")
     assert [pair["level"] for pair in json.loads(result.out)["paired"]] == ["fm"]
+
+
+def test_a_released_finalmlp_with_contexts_scores_as_it_did():
+    saved = json.loads((VERSIONS[0] / "context_gates.json").read_text())
+    scores = clickwise.load(VERSIONS[0] / "context_gates").predict(saved["rows"])
+    np.testing.assert_allclose(scores, saved["ctr"], atol=1e-6)

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from pydantic import PositiveInt
@@ -12,7 +13,6 @@ from clickwise.nn.embedding import Embedded
 from clickwise.nn.fusion import BilinearFusion
 from clickwise.nn.init import initialise
 from clickwise.nn.mlp import MLP
-from clickwise.nn.norm import Scale
 
 
 class FinalMLPConfig(DeepConfig):
@@ -41,17 +41,21 @@ class ContextGate(nn.Module):
             "positions", torch.tensor([names.index(name) for name in context]), persistent=False
         )
         self.learned = None if context else nn.Parameter(torch.randn(1, dim) * 0.1)
-        self.scale = Scale() if context else None
         self.mlp = MLP(max(1, len(context)) * dim, config.gate_hidden)
         self.output = nn.Linear(self.mlp.outputs, len(fields) * dim)
         initialise(self.output)
+        self.register_load_state_dict_pre_hook(_fold_saved_scale)
 
     def forward(self, fields: Tensor) -> Tensor:
-        context: Tensor | None = self.learned
-        if self.scale is not None:
-            context = fields.index_select(1, self.positions).flatten(1)
-            context = context / self.scale(context)
+        context = fields.index_select(1, self.positions).flatten(1) if self.learned is None else self.learned
         return fields.flatten(1) * (2 * torch.sigmoid(self.output(self.mlp(context)).float()))
+
+
+def _fold_saved_scale(gate: ContextGate, saved: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """A gate saved by clickwise 0.1 divides its context by a scale, which the first weights can take in."""
+    if (square := saved.pop(f"{prefix}scale.running_var", None)) is not None:
+        first = prefix + ("mlp.0.linear.weight" if len(gate.mlp) else "output.weight")
+        saved[first] = saved[first] / (square + 1e-16).sqrt()
 
 
 @register("finalmlp")
