@@ -143,3 +143,16 @@ def test_wide_deep_gives_crosses_to_the_wide_part_only():
 def test_impossible_settings_are_explained(name, settings, message):
     with pytest.raises(UserError, match=message):
         small_network(name, settings, FIELDS)
+
+
+def test_hofm_starts_every_order_with_products_of_one_size():
+    fields = [Field("a", size=2000)]
+    table = small_network("hofm", {"order": 4, "init_std": 1e-4}, fields).embedding.table
+    for order, vectors in enumerate(table[:, :-1].split(8, dim=1), start=2):
+        assert vectors.std().item() ** order == pytest.approx(1e-8, rel=0.1)
+
+
+def test_autoint_trains_in_groups_of_rows_as_it_scores_them_together(monkeypatch):
+    monkeypatch.setattr("clickwise.models.autoint._CACHED_NUMBERS", 300)
+    network, batch = small_network("autoint", {"hidden": []}, FIELDS), random_batch(FIELDS, 7)
+    torch.testing.assert_close(network.train()(*batch), network.eval()(*batch))

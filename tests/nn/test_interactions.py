@@ -132,7 +132,7 @@ def test_cin(matches, monkeypatch, maps):
     matches(layer, each_row(equation), randn(3, 3, 2))
 
 
-@pytest.mark.parametrize("fields", [1, 3, 17])
+@pytest.mark.parametrize("fields", [1, 3, 25])
 @pytest.mark.parametrize("inputs", [4, 20])
 @pytest.mark.parametrize("bias_shape", [None, "by pair", "by row"])
 def test_self_attention(matches, monkeypatch, fields, inputs, bias_shape):

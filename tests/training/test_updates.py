@@ -89,3 +89,12 @@ def test_weights_reach_the_loss():
 def test_a_table_that_cannot_fit_is_refused_with_the_remedy():
     with pytest.raises(UserError, match=r"needs about [\d,.]+ GiB.*embedding_dim"):
         check_table_fits(10**10, 1000, 5, CPU)
+
+
+@pytest.mark.parametrize("size", [20, 1000])
+def test_exact_updates_add_repeated_rows_and_leave_no_gradient_behind(size):
+    rows, values = torch.randint(20, (100,)), torch.randn(100, 3)
+    updates = ExactUpdates(torch.zeros(size, 3), l2=0)
+    updates.step(RowGradient(rows, values), lr=0.1)
+    torch.testing.assert_close(updates.adam.means[0], 0.1 * torch.zeros(size, 3).index_add(0, rows, values))
+    assert not updates.gradient.any()

@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import pydantic
+import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
@@ -15,6 +16,9 @@ from clickwise.nn.init import initialise
 from clickwise.nn.mlp import Head
 from clickwise.nn.self_attention import SelfAttention, check_attention_size
 from clickwise.settings import merge
+
+_CACHED_NUMBERS = 350_000
+"""In training on a CPU, rows go through all the layers in groups whose outputs are about this size."""
 
 
 class AutoIntConfig(DeepConfig):
@@ -71,7 +75,10 @@ class AutoInt(Architecture):
         self.deep = nn.Sequential(mlp, Head(mlp.outputs)) if config.hidden else None
 
     def forward(self, x: Embedded) -> Tensor:
-        logits = self.head(self.layers(x.fields).flatten(1))
+        groups: Sequence[Tensor] = [x.fields]
+        if self.training and x.fields.is_cpu:
+            groups = x.fields.split(max(1, _CACHED_NUMBERS // self.head.linear.in_features))
+        logits = torch.cat([self.head(self.layers(group).flatten(1)) for group in groups])
         return logits if self.deep is None else logits + self.deep(x.deep.flatten(1))
 
     @classmethod

@@ -17,6 +17,8 @@ _LANES = 16
 """PyTorch's softmax along the last axis is several times slower where that is shorter than a CPU vector."""
 _CACHED_SCORES = 1 << 19
 """In training on a CPU, rows go through in groups that have about this many scores."""
+_SHORT_SEQUENCE = 48
+"""Up to this many heads x fields, one product over all of them beats a tiny one for each head."""
 
 
 class SelfAttention(nn.Module):
@@ -40,6 +42,8 @@ class SelfAttention(nn.Module):
         attend = self._all_heads if self.merged else self._each_head
         if not (x.requires_grad and x.is_cpu):
             return attend(x, bias)
+        if not self.merged and bias is None and self.heads * x.shape[1] <= _SHORT_SEQUENCE:
+            return self._heads_as_one_sequence(x)
         groups = -(-len(x) * self.heads * x.shape[1] ** 2 // _CACHED_SCORES)
         if groups <= 2:
             return attend(x, bias)
@@ -60,6 +64,14 @@ class SelfAttention(nn.Module):
         value = self.project.weight.unflatten(0, (3, self.heads, -1))[2]
         blocks = (value[:, :, None] * self.own_head).flatten(2).flatten(0, 1)
         return torch.bmm(self.weights(x, bias), x).view(-1, x.shape[1], blocks.shape[1]) @ blocks.T
+
+    def _heads_as_one_sequence(self, x: Tensor) -> Tensor:
+        """Each head of each field is a position, which attends to those of its own head. Nothing is copied."""
+        length = self.heads * x.shape[1]
+        q, k, v = ((x @ weight.T).view(len(x), length, -1) for weight in self.project.weight.chunk(3))
+        apart = (1 - self.own_head[:, 0, :, 0]).repeat(x.shape[1], x.shape[1]) * EXCLUDED
+        scores = torch.baddbmm(apart, q, k.transpose(1, 2), alpha=self.scale)
+        return torch.bmm(scores.softmax(dim=2), v).view(*x.shape[:2], -1)
 
     def _each_head(self, x: Tensor, bias: Tensor | None) -> Tensor:
         query, key, value = self.project.weight.chunk(3)
