@@ -6,7 +6,7 @@ Names are imported on first use, so that `import clickwise` is instant.
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "CTRClassifier": "clickwise.pipeline.estimator",
@@ -17,7 +17,7 @@ _HOMES = {
     "load": "clickwise.pipeline.model",
     "train": "clickwise.pipeline.train",
     "tune": "clickwise.pipeline.tune",
-    "run_study": "clickwise.report.write",
+    "run_study": "clickwise.report.run_study",
     "write_report": "clickwise.report.write",
 }
 __all__ = sorted(_HOMES)

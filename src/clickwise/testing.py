@@ -14,12 +14,13 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from clickwise.fields import FIRST_ID, MISSING, Field
+from clickwise.fields import Field
 from clickwise.models import EmbeddingConfig, Network
 from clickwise.models.recipes import DataShape
 from clickwise.models.registry import architecture_of, parse_model_config
 from clickwise.pipeline.model import load
 from clickwise.pipeline.train import train
+from clickwise.random_rows import random_batch
 
 ModelSettings = Mapping[str, Any] | None
 
@@ -147,26 +148,6 @@ def small_network(name: str, settings: ModelSettings = None, fields: Sequence[Fi
     small = {key: value for key, value in _SMALL.items() if key in known}
     torch.manual_seed(0)
     return Network(parse_model_config({**small, **(settings or {}), "name": name}), fields)
-
-
-def random_batch(fields: Sequence[Field], rows: int, seed: int = 0) -> tuple[Tensor, Tensor]:
-    """Encoded rows, (ids, values). Their lists have every length, from empty to full."""
-    rng, sizes = np.random.default_rng(seed), {field.name: field.size for field in fields}
-    ids, values = [], []
-    for field in fields:
-        own_ids = rng.integers(FIRST_ID, max(3, sizes[field.shares or field.name]), (rows, field.id_count))
-        own_values = rng.normal(size=(rows, field.value_count))
-        if field.kind == "list":
-            padding = np.arange(field.width)[::-1] >= np.arange(rows)[::-1, None] % (field.width + 1)
-            own_ids[padding] = MISSING
-        if field.timed:
-            times = rng.exponential(1800, own_values.shape).cumsum(axis=1)
-            own_values = np.where(padding, 0, times[:, -1:] - times)
-        ids.append(own_ids)
-        values.append(own_values)
-    return torch.tensor(np.hstack(ids), dtype=torch.int32), torch.tensor(
-        np.hstack(values), dtype=torch.float32
-    )
 
 
 def planted_log(rows: int, seed: int) -> pa.Table:

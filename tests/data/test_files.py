@@ -1,5 +1,6 @@
 """A log as people really save it gives the rows of the clean file, or a message that names the cause."""
 
+import bz2
 import gzip
 import json
 import re
@@ -67,6 +68,7 @@ MESSY = {
     "separate accents": CLEAN.replace("é", "e\u0301", 3),
     "row numbers": lines("," + HEADER, *(f"{row},{line}" for row, line in enumerate(LINES))),
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode(), compresslevel=1),
     "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
     "JSON Lines": lines(*map(json.dumps, records(LOG))),
     "JSON Lines without nulls, of mixed types": lines(

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from data_helpers import assert_same_rows, encoded, fitted, kinds, prepared, records
 
-from clickwise.data.encoder import BadCell
+from clickwise.data.cells import BadCell
 from clickwise.data.limits import MAX_LIST_LENGTH
 from clickwise.errors import UserError
 from clickwise.fields import FIRST_ID, MISSING, UNKNOWN, Field

@@ -26,8 +26,8 @@ from hypothesis import strategies as st
 from sklearn.utils import murmurhash3_32
 
 from clickwise.data import arrow
-from clickwise.data.cells import SPELLINGS, id_text
-from clickwise.data.encoder import BadCell, Encoder
+from clickwise.data.cells import SPELLINGS, BadCell, id_text
+from clickwise.data.encoder import Encoder
 from clickwise.data.numbers import cell_numbers, numbers
 from clickwise.data.vocabulary import TextTable
 from clickwise.errors import UserError

@@ -3,7 +3,7 @@ import torch
 from torch.nn import functional
 
 from clickwise.nn.experts import EXPERTS
-from clickwise.nn.standardise import Standardise
+from clickwise.nn.norm import Standardise
 
 DIM = 3
 

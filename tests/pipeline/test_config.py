@@ -3,7 +3,8 @@ import small
 
 from clickwise.errors import UserError
 from clickwise.models.recipes import DataShape
-from clickwise.pipeline.config import Config, build_config, parse_assignments
+from clickwise.pipeline.config import Config, build_config
+from clickwise.pipeline.given import parse_assignments
 
 
 def test_the_file_then_assignments_then_options(tmp_path):

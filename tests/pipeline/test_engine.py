@@ -17,7 +17,8 @@ from clickwise.models import Network
 from clickwise.models.registry import model_names, parse_model_config
 from clickwise.pipeline.engine import CALLS_BEFORE_TRACING, Engine
 from clickwise.pipeline.scorer import Member, Scorer
-from clickwise.pipeline.tracing import random_inputs, traced
+from clickwise.pipeline.tracing import traced
+from clickwise.random_rows import random_batch
 from clickwise.training.metrics import auc
 
 
@@ -35,7 +36,7 @@ def test_every_architecture_scores_as_written_once_folded_and_traced(name):
     fields = shipped.rich().encoder.fields
     torch.manual_seed(0)
     built = Network(parse_model_config({"name": name, "init_std": 0.1}), fields)
-    ids, values = random_inputs(fields, 300)
+    ids, values = random_batch(fields, 300)
     with torch.no_grad():
         built(ids, values)  # Gives batch normalisation statistics to fold.
     scorer = Scorer([Member(name, built, 0.9)], -0.2)

@@ -4,9 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from pyarrow.csv import write_csv
+from statsmodels.stats.proportion import proportion_confint
 
 import clickwise
 from clickwise.pipeline.diagnostics import diagnose
+from clickwise.report.model_page import _intervals
 from clickwise.rows import Rows
 
 SIGNAL = "<script>$x^$"
@@ -69,3 +71,10 @@ def test_adaensembles_routing_adds_up_and_is_drawn(tmp_path):
     assert {"alluvial", "expert-load", "exit-depths"} <= {
         path.stem for path in tmp_path.glob("a_files/*.svg")
     }
+
+
+def test_calibration_intervals_are_clopper_pearson():
+    rates = np.array([0, 0.02, 0.5, 1])
+    bins = [{"predicted": 0.1, "observed": rate, "effective_rows": 73.5} for rate in rates]
+    expected = proportion_confint(rates * 73.5, 73.5, 0.05, method="beta")
+    np.testing.assert_allclose(_intervals(bins, 0.05)[2:], expected)

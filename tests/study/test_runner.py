@@ -103,6 +103,14 @@ def test_a_larger_grid_does_only_what_is_missing(study, local, tmp_path, in_thre
     assert scores(tmp_path) == local
 
 
+def test_a_release_repeats_only_runs_of_models_that_it_changed(study, tmp_path, in_thread, monkeypatch):
+    study = study | {"grid": {"model.name": ["dnn", "deepfm"]}, "seeds": [0]}
+    before = run(study, tmp_path) and rows(tmp_path)
+    monkeypatch.setitem(runner._TRAINING_CHANGED, "deepfm", "9.0.0")
+    assert run(study, tmp_path).trained == 1
+    assert rows(tmp_path)[0] == before[0]
+
+
 def test_edited_data_are_trained_on_again_and_a_lone_file_still_has_unseen_test_rows(
     study, tmp_path, in_thread
 ):

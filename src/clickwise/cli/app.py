@@ -1,5 +1,6 @@
 """The `clickwise` command."""
 
+import atexit
 import gc
 import sys
 from typing import Annotated
@@ -73,6 +74,7 @@ def _repeat_options(arguments: list[str]) -> list[str]:
 def main() -> None:
     """Run a command. What the user can put right ends with one message and exit status 2."""
     gc.set_threshold(100_000)  # Collecting during the import of PyTorch finds nothing, slowly.
+    atexit.register(gc.freeze)  # Nor is it worth taking PyTorch apart, object by object, on the way out.
     try:
         app(_repeat_options(sys.argv[1:]), prog_name="clickwise")
     except (UserError, OSError) as error:

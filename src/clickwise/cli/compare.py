@@ -19,7 +19,7 @@ def compare(
 ) -> None:
     """Say whether two models differ on the same rows, with paired intervals."""
     from clickwise.study.compare import compare
-    from clickwise.study.findings import p_text, signed
+    from clickwise.study.wording import p_text, signed
 
     result = compare(a, b, data)
     if as_json:

@@ -22,7 +22,7 @@ def serve(
     max_rows: Annotated[int, Option(min=1, help="The most rows in one request.")] = Limits.rows,
     max_body_mib: Annotated[int, Option(min=1, help="The largest body.")] = Limits.body_bytes // MIB,
     threads: Annotated[int, Option(min=1, max=1024, help="Cores for one request's networks.")] = 1,
-    precision: Annotated[str, Option(help="fp32, or bf16 for large batches on a CPU that has it.")] = "fp32",
+    precision: options.Precision = "fp32",
 ) -> None:
     """Serve a model over HTTP, and switch to each new one that is saved in its folder."""
     for module in ("fastapi", "uvicorn", "prometheus_client"):

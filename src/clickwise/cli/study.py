@@ -19,7 +19,7 @@ def study(
     as_json: Json = False,
 ) -> None:
     """Train a grid of configurations, and report which differences are real."""
-    from clickwise.report.write import run_study
+    from clickwise.report.run_study import run_study
 
     result = run_study(
         file, out, scheduler=scheduler, workers=workers, retry_failed=retry_failed, progress=note

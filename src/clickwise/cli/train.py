@@ -31,7 +31,8 @@ def train(
     from clickwise.cli.datasets import downloading
     from clickwise.cli.progress import training_progress
     from clickwise.data.public import benchmark, find_data_set
-    from clickwise.pipeline.config import build_config, parse_assignments
+    from clickwise.pipeline.config import build_config
+    from clickwise.pipeline.given import parse_assignments
     from clickwise.pipeline.train import train as train_model
     from clickwise.training.ranks import Ranks
 

@@ -23,7 +23,8 @@ def tune(
 ) -> None:
     """Search for one model's best settings. Run it again to resume."""
     from clickwise.cli.progress import print_notices
-    from clickwise.pipeline.config import build_config, parse_assignments
+    from clickwise.pipeline.config import build_config
+    from clickwise.pipeline.given import parse_assignments
     from clickwise.pipeline.tune import tune as search
 
     fixed = build_config(config, parse_assignments(set_ or ()), label=label, model=model, seed=seed)

@@ -14,8 +14,9 @@ import pyarrow.parquet as pq
 
 from clickwise.data import arrow
 from clickwise.data.cells import BadCell, shown
-from clickwise.data.columns import Binned, Categorical, Cells, Column, Cross, Scaled, Timestamp
+from clickwise.data.columns import Binned, Categorical, Cells, Column, Scaled, Timestamp
 from clickwise.data.config import DataConfig
+from clickwise.data.crosses import Cross
 from clickwise.data.formats.frames import is_records
 from clickwise.data.lists import ItemList, Vector
 from clickwise.data.outcomes import Outcomes, corrected, negative_rate_of
@@ -23,13 +24,12 @@ from clickwise.data.source import Batch, Source
 from clickwise.data.times import ISO
 from clickwise.data.vocabulary import Buckets, Vocabulary
 from clickwise.errors import UserError
-from clickwise.fields import UNKNOWN, Field, spans
+from clickwise.fields import UNKNOWN, Field, id_columns, spans
 from clickwise.rows import Rows
 
 if TYPE_CHECKING:
     from clickwise.data.records import RecordEncoder
 
-__all__ = ["BadCell", "Chunk", "Encoder"]
 
 _KINDS = {kind.__name__: kind for kind in (Categorical, Binned, Scaled, Timestamp, ItemList, Vector)}
 
@@ -161,14 +161,12 @@ class Encoder:
 
     def fill_crosses(self, ids: np.ndarray) -> None:
         for cross in self.crosses:
-            parts = [ids[:, self._starts[part]] for part in cross.parts]
-            ids[:, self._starts[cross.field.name]] = cross.encode(parts)
+            parts = [ids[:, self.id_columns[part]] for part in cross.parts]
+            ids[:, self.id_columns[cross.field.name]] = cross.encode(parts)
 
     @cached_property
-    def _starts(self) -> dict[str, int]:
-        return {
-            field.name: ids.start for field, (ids, _) in zip(self.fields, spans(self.fields), strict=True)
-        }
+    def id_columns(self) -> dict[str, int]:
+        return id_columns(self.fields)
 
     @property
     def _listed(self) -> dict[str, pa.Array]:

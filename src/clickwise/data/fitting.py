@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from clickwise.data import arrow, kernels, scratch
-from clickwise.data.columns import Binned, Categorical, Column, Cross, Numeric, Scaled, Timestamp
+from clickwise.data.columns import Binned, Categorical, Column, Numeric, Scaled, Timestamp
 from clickwise.data.config import DataConfig, fold
+from clickwise.data.crosses import Cross
 from clickwise.data.encoder import Encoder
 from clickwise.data.holdout import spread
 from clickwise.data.inference import Schema

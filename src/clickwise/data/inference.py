@@ -14,7 +14,7 @@ from clickwise.data.formats.base import find_column
 from clickwise.data.list_inference import infer_list, pair_histories
 from clickwise.data.numbers import cell_numbers, numbers
 from clickwise.data.sample import Sample, sample_columns
-from clickwise.data.source import LABEL_NAMES, Source
+from clickwise.data.source import LABEL_NAMES, Source, some_columns
 from clickwise.data.times import COUNTER, ISO, find_format
 from clickwise.errors import UserError
 
@@ -78,7 +78,7 @@ def _find_label(source: Source) -> str:
             return found[0]
         if found:
             raise UserError(f"Both '{found[0]}' and '{found[1]}' could be the label. Choose with --label.")
-    listed = ", ".join(name[:40] for name in source.names[:20]) + ", ..." * (len(source.names) > 20)
+    listed = some_columns(source.names)
     raise UserError(f"Name the click column with --label. The columns in {source.name} are: {listed}.")
 
 

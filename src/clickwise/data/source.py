@@ -140,8 +140,12 @@ def require_columns(names: Sequence[str], present: Sequence[str], where: str) ->
 
 
 def _hint(name: str, present: Sequence[str]) -> str:
-    listed = ", ".join(other[:40] for other in present[:20]) + ", ..." * (len(present) > 20)
-    return did_you_mean(name, present) or f" It has: {listed}."
+    return did_you_mean(name, present) or f" It has: {some_columns(present)}."
+
+
+def some_columns(names: Sequence[str]) -> str:
+    """As many as a message has room for."""
+    return ", ".join(name[:40] for name in names[:20]) + ", ..." * (len(names) > 20)
 
 
 def paths_of(data: Any) -> list[Path]:

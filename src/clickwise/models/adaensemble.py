@@ -17,9 +17,9 @@ from clickwise.nn.embedding import Embedded
 from clickwise.nn.experts import EXPERTS
 from clickwise.nn.limits import check_weights
 from clickwise.nn.mlp import Head
+from clickwise.nn.norm import Standardise
 from clickwise.nn.precision import full_precision
 from clickwise.nn.routing import Route, Router, load_loss
-from clickwise.nn.standardise import Standardise
 
 _LONGEST_ANNEALING = 0.25
 

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from clickwise.nn.precision import full_precision
+
 
 class FMInteraction(nn.Module):
     """Sum over i < j of e_i . e_j = (|sum e|^2 - sum |e|^2) / 2 (Rendle 2010). B x F x D -> B, in fp32."""
@@ -24,10 +26,8 @@ class FMInteraction(nn.Module):
 
 
 def _pairs(flat: Tensor, adder: Tensor) -> tuple[Tensor, Tensor]:
-    if torch.is_autocast_enabled(flat.device.type):
-        with torch.autocast(flat.device.type, enabled=False):
-            return _pairs(flat, adder)
-    total = flat @ adder
+    with full_precision(flat):
+        total = flat @ adder
     return (total.square().sum(dim=1) - torch.linalg.vector_norm(flat, dim=1).square()) * 0.5, total
 
 

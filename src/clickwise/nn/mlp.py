@@ -9,6 +9,7 @@ from torch.nn import functional
 from clickwise.nn.dropout import keep_mask
 from clickwise.nn.init import initialise
 from clickwise.nn.norm import BatchNorm
+from clickwise.nn.precision import full_precision
 
 
 class DenseLayer(nn.Module):
@@ -72,5 +73,5 @@ class Head(nn.Module):
         if self.training or not torch.is_autocast_enabled(x.device.type):
             return self.linear(x).squeeze(1).float()
         # A bf16 logit has 8 bits: harmless noise in a gradient, but ties in a ranking.
-        with torch.autocast(x.device.type, enabled=False):
+        with full_precision(x):
             return self.linear(x.float()).squeeze(1)

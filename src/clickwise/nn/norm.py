@@ -1,4 +1,4 @@
-"""Batch normalisation, and the activation that is built on it."""
+"""Layers that normalise by the statistics of a batch."""
 
 import torch
 from torch import Tensor, nn
@@ -53,3 +53,26 @@ class Scale(nn.Module):
             square = torch.linalg.vector_norm(x.detach().float()).square() / x.numel()
             self.running_var.lerp_(square, self.momentum)
         return (square + 1e-16).sqrt()
+
+
+class Standardise(nn.BatchNorm1d):
+    """y = (x - mean) / sqrt(variance + eps), with one mean and variance for the whole batch. B x N -> B x N.
+
+    So a field or an id that L2 has shrunk stays small beside the others. Scoring uses the running statistics,
+    in two plain operations that every runtime rounds alike.
+    """
+
+    running_mean: Tensor
+    running_var: Tensor
+    momentum: float
+
+    def __init__(self, variance: float) -> None:
+        super().__init__(1, eps=1e-6, affine=False)
+        self.running_var.fill_(variance)
+
+    def forward(self, x: Tensor) -> Tensor:
+        mean, variance = self.running_mean, self.running_var
+        if self.training and x.numel() > 1:
+            y = functional.batch_norm(x[:, None], mean, variance, None, None, True, self.momentum, self.eps)
+            return y.view_as(x)
+        return (x - mean).div_((variance + self.eps).sqrt())

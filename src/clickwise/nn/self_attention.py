@@ -66,7 +66,7 @@ class SelfAttention(nn.Module):
         return torch.bmm(self.weights(x, bias), x).view(-1, x.shape[1], blocks.shape[1]) @ blocks.T
 
     def _heads_as_one_sequence(self, x: Tensor) -> Tensor:
-        """Each head of each field is a position, which attends to those of its own head. Nothing is copied."""
+        """Each head of each field is a position, and attends to its own head only. Nothing is copied."""
         length = self.heads * x.shape[1]
         q, k, v = ((x @ weight.T).view(len(x), length, -1) for weight in self.project.weight.chunk(3))
         apart = (1 - self.own_head[:, 0, :, 0]).repeat(x.shape[1], x.shape[1]) * EXCLUDED

@@ -11,6 +11,7 @@ from typing import Any
 
 from clickwise.data.counts_search import estimate_seconds
 from clickwise.fields import id_columns
+from clickwise.models.histories import has_history
 from clickwise.models.registry import architecture_of
 from clickwise.pipeline.blending import fit_blend
 from clickwise.pipeline.config import Config
@@ -44,7 +45,7 @@ class Candidate:
 def search(counter: Counter, config: Config, run: Run) -> tuple[list[Trained], list[str]]:
     """The trained candidates, and sentences that say why these."""
     trials, task = _Trials(counter, config, run), counter.plain
-    model = "din" if any(one.shares for one in task.fields) else "deepfm"
+    model = "din" if has_history(task.fields) else "deepfm"
     if model == "din":
         trials.reasons.append("The log has histories, so the networks attend to them.")
     if "enabled" in config.counts.model_fields_set:
@@ -63,7 +64,7 @@ def search(counter: Counter, config: Config, run: Run) -> tuple[list[Trained], l
         ours, theirs = trials.loss(counted), trials.loss(plain)
         verdict = "help" if ours < theirs else "do not help"
         trials.reasons.append(
-            f"Count features {verdict}: log loss {ours:.4f} with them, {theirs:.4f} without."
+            f"Count features {verdict} {model}: log loss {ours:.4f} with them, {theirs:.4f} without."
         )
     if networks := [one for one in (plain, counted) if one]:
         best = min(networks, key=trials.loss)

@@ -52,9 +52,7 @@ def fit_blend(logits: np.ndarray, valid: Rows, train: Rows) -> Blend:
 
 def _mass(rows: Rows) -> np.ndarray:
     """Row weights that add up to the effective number of rows."""
-    if rows.weights is None:
-        return np.ones(len(rows))
-    weights = rows.weights.astype(np.float64)
+    weights = metrics.mass_of(rows.clicks, rows.weights)
     return weights * weights.sum() / (weights @ weights)
 
 

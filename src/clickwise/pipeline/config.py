@@ -1,31 +1,19 @@
 """The one configuration that serves the YAML file, `--set`, the Python call and a study's grid."""
 
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from clickwise.data.config import DataConfig
 from clickwise.data.counts_config import CountConfig
-from clickwise.errors import UserError, did_you_mean
 from clickwise.models import DeepConfig, ModelConfig
 from clickwise.models.recipes import DataShape
 from clickwise.models.registry import architecture_of, model_names, parse_model_config
-from clickwise.settings import SECTIONS, Settings, merge
+from clickwise.pipeline.given import ConfigSource, gather_settings, in_sections
+from clickwise.settings import SECTIONS, merge
 from clickwise.training.config import TrainConfig
-from clickwise.yaml_text import parse_yaml
 
 AUTO = "auto"
-
-_OWNERS: dict[str, type[Settings]] = {
-    "data": DataConfig,
-    "model": DeepConfig,
-    "train": TrainConfig,
-    "counts": CountConfig,
-}
-
-ConfigSource = Mapping[str, Any] | str | os.PathLike[str] | None
 
 
 @dataclass(frozen=True)
@@ -39,7 +27,7 @@ class Config:
 
     @staticmethod
     def parse(given: Mapping[str, Any]) -> "Config":
-        sections = _sections(given)
+        sections = in_sections(given)
         model = {"name": AUTO, **sections["model"]}
         return Config(
             DataConfig.parse(sections["data"], "data"),
@@ -73,65 +61,17 @@ PLATEAU_DEFAULTS = {"epochs": 100, "patience": 2, "checks_per_epoch": 1, "averag
 """The plateau schedule decides for itself when to stop, so a recipe's plan does not apply to it."""
 
 
+def build_config(source: ConfigSource, *overrides: Mapping[str, Any], **shortcuts: Any) -> Config:
+    """`gather_settings`, validated."""
+    return Config.parse(gather_settings(source, *overrides, **shortcuts))
+
+
 def describe_models() -> list[dict[str, Any]]:
     """Each model's name, description and the names of its settings."""
-    entries = {
-        AUTO: (
-            "Tries several models, with and without count features, and blends the useful ones.",
-            DeepConfig,
-        )
-    }
-    described = entries | {
-        name: (architecture_of(name).describe(), architecture_of(name).Config) for name in model_names()
-    }
+    auto = "Tries several models, with and without count features, and blends the useful ones."
+    described: list[tuple[str, str, type[ModelConfig]]] = [(AUTO, auto, DeepConfig)]
+    described += [(n, architecture_of(n).describe(), architecture_of(n).Config) for n in model_names()]
     return [
-        {
-            "name": name,
-            "description": description,
-            "settings": [key for key in config.model_fields if key != "name"],
-        }
-        for name, (description, config) in described.items()
+        {"name": name, "description": text, "settings": [key for key in config.model_fields if key != "name"]}
+        for name, text, config in described
     ]
-
-
-def build_config(source: ConfigSource, *overrides: Mapping[str, Any], **shortcuts: Any) -> Config:
-    """A file's or a mapping's settings, then `overrides`, then any of `label`, `model` and `seed`."""
-    keys = {"label": "data.label", "model": "model.name", "seed": "train.seed"}
-    named = {keys[name]: value for name, value in shortcuts.items() if value is not None}
-    return Config.parse(merge(_sections(read_settings(source)), *overrides, named))
-
-
-def read_settings(source: ConfigSource) -> Mapping[str, Any]:
-    if source is None or isinstance(source, Mapping):
-        return source or {}
-    settings = parse_yaml(Path(source).read_bytes(), str(source))
-    if not isinstance(settings, Mapping | None):
-        raise UserError(f"{source} must hold sections of settings, such as 'model:' and 'train:'.")
-    return settings or {}
-
-
-def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """Settings from `KEY=VALUE` texts. A value is YAML, so `[400, 400]` is a list."""
-    layers = []
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise UserError(f"--set takes KEY=VALUE, such as train.epochs=3, not '{assignment}'.")
-        layers.append(_sections({key.strip(): parse_yaml(value, f"The value of {key}")}))
-    return merge(*layers)
-
-
-def _sections(given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    sections: dict[str, dict[str, Any]] = {name: {} for name in SECTIONS}
-    for name, section in merge(given).items():
-        if name not in SECTIONS:
-            dotted = [f"{owner}.{key}" for owner, config in _OWNERS.items() for key in config.model_fields]
-            exact = [key for key in dotted if key.endswith(f".{name}")]
-            hint = f" Did you mean '{exact[0]}'?" if exact else did_you_mean(str(name), [*SECTIONS, *dotted])
-            raise UserError(f"Unknown setting '{name}'.{hint} The sections are {', '.join(SECTIONS)}.")
-        if name == "model" and isinstance(section, str):
-            section = {"name": section}
-        if not isinstance(section, Mapping | None):
-            raise UserError(f"'{name}' must hold settings as KEY: VALUE, not {section!r}.")
-        sections[name] = dict(section or {})
-    return sections

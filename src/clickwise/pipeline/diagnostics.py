@@ -56,13 +56,9 @@ def _draw(places: np.ndarray, count: int, generator: np.random.Generator) -> np.
     return places if len(places) <= count else np.sort(generator.choice(places, count, replace=False))
 
 
-def _weights(rows: Rows) -> np.ndarray:
-    return np.ones(len(rows)) if rows.weights is None else rows.weights.astype(np.float64)
-
-
 def _calibration(rows: Rows, scores: np.ndarray) -> list[dict[str, float]]:
     """Bins of equally many rows, by score. `effective_rows` is Kish's sample size, for their intervals."""
-    weights = _weights(rows)
+    weights = metrics.mass_of(rows.clicks, rows.weights)
     counted = np.flatnonzero(weights)
     count = min(_BINS, max(1, len(counted) // _FEWEST_IN_BIN))
     edges = np.quantile(scores[counted], np.arange(1, count) / count)
@@ -85,7 +81,7 @@ def _importance(
 
     Up to half of the sample is clicks, weighted back to their true share, so rare clicks still show.
     """
-    weights = _weights(rows)
+    weights = metrics.mass_of(rows.clicks, rows.weights)
     clicks, others = (np.flatnonzero((rows.clicks == label) & (weights > 0)) for label in (1, 0))
     if not (len(clicks) and len(others)):
         return None

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from clickwise.data.config import fold
 from clickwise.errors import UserError
-from clickwise.pipeline.config import ConfigSource, build_config
+from clickwise.pipeline.config import build_config
+from clickwise.pipeline.given import ConfigSource
 from clickwise.pipeline.model import Model
 from clickwise.pipeline.notices import log_notices
 from clickwise.pipeline.train import train

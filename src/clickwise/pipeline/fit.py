@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from clickwise.data.counts import Counts
 from clickwise.data.prepare import Prepared
 from clickwise.errors import UserError
 from clickwise.models.cost import count_flops, count_parameters
@@ -46,9 +45,7 @@ def fit(prepared: Prepared, config: Config, run: Run = UNWATCHED, *, base: Model
         blend = Blend(blend.weights / blend.weights.sum(), 0.0)
     weighted = list(zip(trained, blend.weights.tolist(), strict=True))
     members = [Member(one.name, one.network, weight) for one, weight in weighted if weight]
-    counts: Counts | None = (
-        counter.counts if any(len(m.network.fields) > len(plain.fields) for m in members) else None
-    )
+    counts = counter.counts if any(member.has_counts(plain.fields) for member in members) else None
     model = Model(prepared.encoder, members, blend.bias, counts)
 
     main = trained[int(blend.weights.argmax())]
@@ -83,7 +80,7 @@ def _continue(base: Model, counter: Counter, config: Config, run: Run) -> Sequen
     _refuse_other_architecture(base, config)
     trained = []
     for i, member in enumerate(base.members):
-        counted = len(member.network.fields) > len(base.encoder.fields)
+        counted = member.has_counts(base.encoder.fields)
         task = counter.counted(config.train.seed + i) if counted else counter.plain
         model = member.network.config.model_dump(mode="json")
         own = Config.parse(merge(config.given() | {"model": model}, {"counts.enabled": counted}))

@@ -1,4 +1,4 @@
-"""The saved model: a folder of JSON, safetensors and Parquet.
+"""A saved model's folder: its files, their checksums, and replacing them all at once.
 
 `model.json` names the other files, and each of those has a checksum of its contents in its name. So new
 files can stand beside old ones, and renaming one `model.json` over another replaces the model at once.
@@ -8,36 +8,24 @@ import hashlib
 import json
 import re
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import torch
-from safetensors.torch import load_file
+from typing import Any, TypeVar
 
 from clickwise import __version__
-from clickwise.data.counts import Counts
-from clickwise.data.encoder import Encoder
 from clickwise.errors import UserError
 from clickwise.files import beside, flush, strict_json
-from clickwise.models import Network
-from clickwise.models.registry import parse_model_config
-from clickwise.pipeline.scorer import Member
-from clickwise.training.checkpoint import save_tensors
+
+T = TypeVar("T")
+Writers = Mapping[str, Callable[[Path], None]]
+"""For each kind of part, the function that writes its file."""
 
 FORMAT, FORMAT_VERSION = "clickwise-model", 1
 MANIFEST = "model.json"
 CHECKPOINTS = ".checkpoints"
+_SUFFIXES = {"weights": "safetensors", "vocabularies": "parquet", "counts": "parquet"}
 _PART = re.compile(r"(weights|vocabularies|counts)-([0-9a-f]{16})\.(safetensors|parquet)")
 _DRAFT = re.compile(r"\.[0-9a-f]{12}\.draft")
-
-
-class Contents(NamedTuple):
-    encoder: Encoder
-    members: Sequence[Member]
-    bias: float
-    counts: Counts | None
-    summary: dict[str, Any]
 
 
 def check_destination(path: Path, *, overwrite: bool) -> None:
@@ -60,7 +48,7 @@ def check_destination(path: Path, *, overwrite: bool) -> None:
         )
 
 
-def write(path: Path, contents: Contents, *, overwrite: bool) -> None:
+def write(path: Path, writers: Writers, description: Mapping[str, Any], *, overwrite: bool) -> None:
     """Save atomically. Files in the folder that are not the model's stay as they are."""
     check_destination(path, overwrite=overwrite)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -68,7 +56,7 @@ def write(path: Path, contents: Contents, *, overwrite: bool) -> None:
     draft = beside(path / "draft" if exists else path)
     try:
         draft.mkdir()
-        parts = _write_draft(draft, contents)
+        parts = _write_draft(draft, writers, description)
         if not exists:
             draft.rename(path)
             return
@@ -83,14 +71,15 @@ def write(path: Path, contents: Contents, *, overwrite: bool) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def read(path: Path) -> Contents:
+def read(path: Path, restore: Callable[[dict[str, Any], dict[str, Path]], T]) -> T:
+    """What `restore` makes of the manifest and of each kind of part's file, once they are verified."""
     manifest = read_manifest(path)
     try:
-        return _read_parts(path, manifest)
+        return restore(manifest, {kind: _verified(path, name) for kind, name in manifest["files"].items()})
     except UserError:
         if read_manifest(path) == manifest:
             raise
-        return read(path)  # The model was replaced while it was being read.
+        return read(path, restore)  # The model was replaced while it was being read.
     except (OSError, LookupError, TypeError, ValueError, RuntimeError) as error:
         raise UserError(f"The model in {path} is damaged: {type(error).__name__}: {error}") from None
 
@@ -122,59 +111,19 @@ def _is_manifest(file: Path) -> bool:
         return FORMAT.encode() in opened.read(100)
 
 
-def _write_draft(draft: Path, contents: Contents) -> list[str]:
-    def part(kind: str, suffix: str, write_to: Callable[[Path], None]) -> str:
+def _write_draft(draft: Path, writers: Writers, description: Mapping[str, Any]) -> list[str]:
+    (draft / MANIFEST).touch()
+    files = {}
+    for kind, write_to in writers.items():
         file = draft / kind
         write_to(file)
         shutil.copymode(draft / MANIFEST, file)  # safetensors would keep its file from a service's user.
         flush(file)
-        return file.rename(draft / f"{kind}-{_checksum(file)}.{suffix}").name
-
-    (draft / MANIFEST).touch()
-    encoder, members, bias, counts, summary = contents
-    weights = torch.nn.ModuleList(member.network for member in members).state_dict()
-    files = {
-        "weights": part("weights", "safetensors", lambda file: save_tensors(file, weights)),
-        "vocabularies": part("vocabularies", "parquet", encoder.write_vocabularies),
-    }
-    if counts is not None:
-        files["counts"] = part("counts", "parquet", counts.write)
-    manifest = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "written_by": f"clickwise {__version__}",
-        "files": files,
-        "members": [
-            {
-                "name": member.name,
-                "weight": member.weight,
-                "counted": len(member.network.fields) > len(encoder.fields),
-                "model": member.network.config.model_dump(mode="json"),
-            }
-            for member in members
-        ],
-        "bias": bias,
-        "counts": counts and counts.combinations,
-        "encoder": encoder.to_json(),
-        "summary": summary,
-    }
-    (draft / MANIFEST).write_text(strict_json(manifest), encoding="utf-8")
+        files[kind] = file.rename(draft / f"{kind}-{_checksum(file)}.{_SUFFIXES[kind]}").name
+    header = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": f"clickwise {__version__}"}
+    (draft / MANIFEST).write_text(strict_json({**header, "files": files, **description}), encoding="utf-8")
     flush(draft / MANIFEST)
     return list(files.values())
-
-
-def _read_parts(path: Path, manifest: dict[str, Any]) -> Contents:
-    files = {kind: _verified(path, name) for kind, name in manifest["files"].items()}
-    encoder = Encoder.restore(manifest["encoder"], files["vocabularies"])
-    counts = Counts.read(files["counts"], manifest["counts"], encoder.fields) if manifest["counts"] else None
-    members = []
-    for saved in manifest["members"]:
-        fields = (*encoder.fields, *(counts.fields if counts and saved["counted"] else ()))
-        with torch.random.fork_rng(devices=[]):
-            network = Network(parse_model_config(saved["model"]), fields)
-        members.append(Member(saved["name"], network, float(saved["weight"])))
-    torch.nn.ModuleList(member.network for member in members).load_state_dict(load_file(files["weights"]))
-    return Contents(encoder, members, float(manifest["bias"]), counts, manifest["summary"])
 
 
 def _verified(path: Path, name: str) -> Path:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,16 +14,23 @@ from clickwise.data.counts import Counts
 from clickwise.data.encoder import Chunk, Encoder
 from clickwise.data.vocabulary import TextTable
 from clickwise.errors import UserError
-from clickwise.pipeline import folder
+from clickwise.pipeline.contents import Contents, read_contents, write_contents
 from clickwise.pipeline.engine import Engine
 from clickwise.pipeline.notices import MANY_UNKNOWN, log_notices, scoring_notices
 from clickwise.pipeline.scorer import Member, Scorer
 from clickwise.rows import Rows
 from clickwise.training import metrics
-from clickwise.training.events import Callback
+from clickwise.training.events import Callback, ignore
 
 _CHUNK_ROWS = 65_536
 _MOST_RECORDS = 4096
+
+
+class Scored(NamedTuple):
+    scores: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray | None
+    groups: np.ndarray | None
 
 
 class Model:
@@ -76,6 +83,11 @@ class Model:
         self, data: Any, group: str | None = None, *, callback: Callback = log_notices
     ) -> dict[str, float]:
         """The metrics on labelled rows. With `group`, also the AUC within the values of that column."""
+        scored = self.score_labelled(data, group, callback=callback)
+        return metrics.evaluate(scored.labels, scored.scores, scored.weights, scored.groups)
+
+    def score_labelled(self, data: Any, group: str | None = None, *, callback: Callback = ignore) -> Scored:
+        """Each row's probability beside its outcome. The ids are dropped chunk by chunk."""
         scores, outcomes, groups, numbering = [], [], [], TextTable()
         for part, chunk in self.stream(data, labels=True, keep=[group] if group else (), callback=callback):
             scores.append(part)
@@ -85,9 +97,9 @@ class Model:
         if not scores:
             raise UserError("There are no rows to evaluate on.")
         labels, weights = zip(*outcomes, strict=True)
-        return metrics.evaluate(
-            np.concatenate(labels),
+        return Scored(
             np.concatenate(scores),
+            np.concatenate(labels),
             None if weights[0] is None else np.concatenate(weights),
             np.concatenate(groups) if groups else None,
         )
@@ -125,8 +137,8 @@ class Model:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model as a folder, all or nothing. Only `overwrite` replaces another model."""
-        contents = folder.Contents(self.encoder, self.members, self.bias, self.counts, self.summary)
-        folder.write(Path(path), contents, overwrite=overwrite)
+        contents = Contents(self.encoder, self.members, self.bias, self.counts, self.summary)
+        write_contents(Path(path), contents, overwrite=overwrite)
 
 
 def load(path: str | os.PathLike[str], *, encoding: str | None = None, precision: str = "fp32") -> Model:
@@ -134,7 +146,7 @@ def load(path: str | os.PathLike[str], *, encoding: str | None = None, precision
 
     The precision `bf16` scores large batches faster on a CPU that has instructions for it, and less exactly.
     """
-    contents = folder.read(Path(path))
+    contents = read_contents(Path(path))
     if encoding is not None:
         config = contents.encoder.config
         config = config.parse(config.model_dump(exclude_defaults=True) | {"encoding": encoding}, "data")

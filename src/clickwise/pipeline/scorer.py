@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from clickwise.fields import Field
 from clickwise.models import Network
 
 
@@ -16,6 +17,9 @@ class Member:
     name: str
     network: Network
     weight: float = 1.0
+
+    def has_counts(self, encoded: Sequence[Field]) -> bool:
+        return len(self.network.fields) > len(encoded)
 
 
 class Scorer(nn.Module):

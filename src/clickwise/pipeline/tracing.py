@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from clickwise.fields import Field
+from clickwise.random_rows import random_batch
 
 Function = Callable[[Tensor, Tensor], Tensor]
 
@@ -25,13 +26,13 @@ def traced(module: nn.Module, fields: Sequence[Field], tolerance: float) -> Func
     with _ONE_AT_A_TIME, warnings.catch_warnings(), torch.inference_mode(False), torch.no_grad():
         warnings.simplefilter("ignore")
         try:
-            trace = _record(module, (*random_inputs(fields, 5), *opaque))
+            trace = _record(module, (*random_batch(fields, 5), *opaque))
 
             def replay(ids: Tensor, values: Tensor) -> Tensor:
                 with torch.jit.optimized_execution(False):  # Optimising stalls some later call.
                     return trace(ids, values, *opaque)
 
-            for inputs in (random_inputs(fields, 1), random_inputs(fields, 32)):
+            for inputs in (random_batch(fields, 1, seed=1), random_batch(fields, 32, seed=2)):
                 expected, found = module(*inputs), replay(*inputs)
                 if found.shape != expected.shape or not torch.allclose(found, expected, 0, tolerance):
                     return None
@@ -49,14 +50,3 @@ def _record(module: nn.Module, example: tuple[Tensor, ...]) -> Callable[..., Ten
     compiler._jit_pass_constant_propagation(graph)
     compiler._jit_pass_dce(graph)
     return compiler._create_function_from_graph("score", graph)
-
-
-def random_inputs(fields: Sequence[Field], rows: int) -> tuple[Tensor, Tensor]:
-    """Ids and values of the right shape and range. The same call gives the same rows."""
-    generator = torch.Generator().manual_seed(rows)
-    size_of = {field.name: field.size for field in fields}
-    sizes = [size_of[field.shares or field.name] for field in fields for _ in range(field.id_count)]
-    ids = torch.randint(1 << 40, (rows, len(sizes)), generator=generator) % torch.tensor(
-        sizes, dtype=torch.int64
-    )
-    return ids.int(), torch.rand(rows, sum(field.value_count for field in fields), generator=generator)

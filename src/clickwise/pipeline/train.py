@@ -10,9 +10,10 @@ from clickwise.data.prepare import prepare
 from clickwise.errors import UserError
 from clickwise.files import fingerprint
 from clickwise.pipeline import folder, resuming
-from clickwise.pipeline.config import Config, ConfigSource, build_config
+from clickwise.pipeline.config import Config, build_config
 from clickwise.pipeline.diagnostics import diagnose
 from clickwise.pipeline.fit import fit
+from clickwise.pipeline.given import ConfigSource
 from clickwise.pipeline.member import Run
 from clickwise.pipeline.model import Model, load
 from clickwise.pipeline.notices import log_notices

@@ -13,8 +13,9 @@ from clickwise.data.prepare import prepare
 from clickwise.errors import UserError, import_extra
 from clickwise.files import atomic_file, fingerprint
 from clickwise.models.recipes import DataShape
-from clickwise.pipeline.config import AUTO, Config, ConfigSource, build_config
+from clickwise.pipeline.config import AUTO, Config, build_config
 from clickwise.pipeline.fit import fit
+from clickwise.pipeline.given import ConfigSource
 from clickwise.pipeline.notices import log_notices
 from clickwise.settings import merge
 from clickwise.training.events import Callback, Notice

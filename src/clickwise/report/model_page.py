@@ -5,13 +5,14 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from scipy.special import betaincinv
 
 from clickwise.report import model_figures as figures
 from clickwise.report.canvas import compact
 from clickwise.report.page import Column, Figure, Page, Section, Table
-from clickwise.study.findings import Finding, listing
 from clickwise.study.question import level_name
 from clickwise.study.results import ALPHA
+from clickwise.study.wording import Finding, listing
 
 _Z = NormalDist().inv_cdf(1 - ALPHA / 2)
 _SPLITS = {"valid": "validation", "test": "test", "data": "given"}
@@ -100,11 +101,11 @@ def _findings(diagnostics: Json) -> Iterator[Finding]:
 
 def _intervals(bins: list[Json], alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Predicted and observed rates, with the Clopper-Pearson interval of the observed."""
-    from statsmodels.stats.proportion import proportion_confint
-
     keys = ("predicted", "observed", "effective_rows")
     predicted, observed, rows = (np.array([one[key] for one in bins]) for key in keys)
-    low, high = proportion_confint(observed * rows, rows, alpha, method="beta")
+    clicks, others = observed * rows, (1 - observed) * rows
+    low = np.nan_to_num(betaincinv(clicks, others + 1, alpha / 2), nan=0)
+    high = np.nan_to_num(betaincinv(clicks + 1, others, 1 - alpha / 2), nan=1)
     return predicted, observed, low, high
 
 

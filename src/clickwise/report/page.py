@@ -13,8 +13,8 @@ import jinja2
 
 from clickwise.files import atomic_file
 from clickwise.report.latex import latex_table
-from clickwise.study.findings import Finding
 from clickwise.study.sheets import csv_text
+from clickwise.study.wording import Finding
 
 _MANIFEST = ".written.json"
 

@@ -8,9 +8,10 @@ from clickwise.report import study_figures as figures
 from clickwise.report import study_tables as tables
 from clickwise.report.page import Figure, Page, Section, Table
 from clickwise.study.analysis import Analysis, Answer
-from clickwise.study.findings import Finding, findings, p_text
+from clickwise.study.findings import findings
 from clickwise.study.ranking import Ranking
 from clickwise.study.results import DATASET, Results, describe, split
+from clickwise.study.wording import Finding, p_text
 
 _MOST_DRAWN = 8
 """Data sets that get their own sign plot and diagram. The tables have them all."""

@@ -1,12 +1,12 @@
 """Writes the report that suits a source: a model, a study or a table of results."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from clickwise.errors import UserError
-from clickwise.study.config import StudySource
+from clickwise.pipeline import folder
 from clickwise.study.folder import MANIFEST, RESULTS, StudyFolder
 from clickwise.study.question import Question, Request, can_answer
 
@@ -49,41 +49,26 @@ def write_report(
     return page.data
 
 
-def run_study(
-    study: StudySource,
-    out: Location,
-    *,
-    scheduler: str | None = None,
-    workers: int | None = None,
-    retry_failed: bool = False,
-    progress: Callable[[str], None] | None = None,
-) -> dict[str, Any]:
-    """Carry out the runs that the folder `out` lacks, and write `results.csv` and `report.html` there.
-
-    `study` is a YAML file or the same as a mapping. Runs go to `workers` local processes, or to the Dask
-    `scheduler`. `progress` is given a line of text for each step. Returns what `write_report` does.
-    """
-    from clickwise.study.runner import run_grid
-
-    outcome = run_grid(study, Path(out), scheduler, workers, retry_failed, progress or (lambda line: None))
-    if len(outcome.errors) == outcome.runs:
-        raise UserError(f"Every run failed, as {outcome.results} records. The first: {outcome.errors[0]}")
-    return {"runs": outcome.runs, "trained": outcome.trained, **write_report(out, Path(out) / "report.html")}
-
-
 def _on_model(source: Any, path: Path | None, data: Any) -> "Page":
-    from clickwise.pipeline.diagnostics import diagnose_on
-    from clickwise.pipeline.model import load
     from clickwise.report.model_page import model_page
 
     if path and (path / RESULTS).is_file():
         raise UserError(f"{path} is neither a model nor a study. Did you mean {path / RESULTS}?")
-    model = load(path) if path else source
-    summary = dict(model.summary)
     if data is not None:
-        summary["metrics"] = {**summary["metrics"], "data": model.evaluate(data)}
-        summary["diagnostics"] = diagnose_on(model, data)
+        summary = _measured(source, path, data)
+    else:
+        summary = folder.read(path, lambda manifest, files: manifest["summary"]) if path else source.summary
     return model_page(summary, path.resolve().name if path else summary["model"])
+
+
+def _measured(source: Any, path: Path | None, data: Any) -> dict[str, Any]:
+    """The model's summary, with its scores on `data` and its diagnostics measured there."""
+    from clickwise.pipeline.diagnostics import diagnose_on
+    from clickwise.pipeline.model import load
+
+    model = load(path) if path else source
+    scores = {**model.summary["metrics"], "data": model.evaluate(data)}
+    return model.summary | {"metrics": scores, "diagnostics": diagnose_on(model, data)}
 
 
 def _on_results(source: Any, path: Path | None, request: Request, metric: str | None) -> "Page":

@@ -23,7 +23,7 @@ from clickwise.files import atomic_file
 from clickwise.pipeline.engine import Engine
 from clickwise.pipeline.folding import folded
 from clickwise.pipeline.model import Model
-from clickwise.pipeline.tracing import random_inputs
+from clickwise.random_rows import random_batch
 from clickwise.serving.onnx_encoding import encode
 from clickwise.serving.onnx_graph import FLOAT, OPSETS, Graph
 from clickwise.serving.onnx_inputs import Input, feeds, inputs_of
@@ -93,7 +93,7 @@ def _build(model: Model, inputs: Sequence[Input], output: str) -> onnx.ModelProt
 
 def _networks(model: Model) -> onnx.ModelProto:
     """(ids, values) -> probability: the networks, their blend and the calibration."""
-    ids, values = random_inputs(model.scorer.fields, 5)
+    ids, values = random_batch(model.scorer.fields, 5)
     rows = torch.export.Dim("N")
     try:
         with _quietly():

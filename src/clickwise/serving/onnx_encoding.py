@@ -12,7 +12,7 @@ from clickwise.data.counts import Counts
 from clickwise.data.encoder import Encoder
 from clickwise.data.lists import ItemList, Vector
 from clickwise.data.vocabulary import Buckets
-from clickwise.fields import FIRST_ID, MISSING, UNKNOWN, spans
+from clickwise.fields import FIRST_ID, MISSING, UNKNOWN
 from clickwise.serving.onnx_graph import DOUBLE, FLOAT, INT64, Graph, ints
 
 _WHOLE_NUMBER_AS_FLOAT = r"(0|-?[1-9][0-9]*)\.0+"
@@ -32,7 +32,7 @@ def encode(g: Graph, encoder: Encoder, counts: Counts | None) -> tuple[str, str]
     ids = g("Concat", *own_ids, axis=1) if own_ids else g.cast(nothing, INT64)
     values = g("Concat", *own_values, axis=1) if own_values else g.cast(nothing, FLOAT)
 
-    starts = {f.name: span.start for f, (span, _) in zip(encoder.fields, spans(encoder.fields), strict=True)}
+    starts = encoder.id_columns
     for cross in encoder.crosses:
         key: str | np.generic = np.int64(0)
         for name, multiplier in zip(cross.parts, cross.multipliers, strict=True):

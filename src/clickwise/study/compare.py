@@ -9,7 +9,6 @@ import numpy as np
 
 from clickwise.errors import UserError
 from clickwise.pipeline.model import Model, load
-from clickwise.rows import Rows
 from clickwise.study.intervals import auc_difference, logloss_difference
 from clickwise.study.results import ALPHA
 
@@ -21,13 +20,11 @@ def compare(
 
     The intervals cover the chance in the choice of rows, not that in the training seeds.
     """
-    (first, rows), (second, other) = (
-        _score(one if isinstance(one, Model) else load(one), data) for one in (a, b)
-    )
-    labels, weights = rows.clicks, rows.weights if rows.weights is not None else other.weights
-    if not np.array_equal(labels, other.clicks):
+    first, second = ((one if isinstance(one, Model) else load(one)).score_labelled(data) for one in (a, b))
+    labels, weights = first.labels, second.weights if first.weights is None else first.weights
+    if not np.array_equal(labels, second.labels):
         raise UserError("The two models predict different labels, so their scores cannot be compared.")
-    if other.weights is not None and not np.array_equal(weights, other.weights):  # type: ignore[arg-type]
+    if first.weights is not None and second.weights is not None and (first.weights != second.weights).any():
         raise UserError("The two models weight the rows differently, so their scores cannot be compared.")
     counted = labels if weights is None else labels[weights > 0]
     if min((counted > 0).sum(), (counted == 0).sum()) < 2:
@@ -35,21 +32,11 @@ def compare(
     return {
         "rows": len(labels),
         "weighted": weights is not None,
-        "auc": _with_interval(*auc_difference(labels, first, second, weights), direction=1),
-        "logloss": _with_interval(*logloss_difference(labels, first, second, weights), direction=-1),
+        "auc": _with_interval(*auc_difference(labels, first.scores, second.scores, weights), direction=1),
+        "logloss": _with_interval(
+            *logloss_difference(labels, first.scores, second.scores, weights), direction=-1
+        ),
     }
-
-
-def _score(model: Model, data: Any) -> tuple[np.ndarray, Rows]:
-    """The probabilities, and the rows' labels and weights. The ids are dropped chunk by chunk."""
-    scores, kept = [], []
-    for chunk in model.encoder.encode(data, labels=True):
-        rows, nothing = chunk.rows, np.empty((len(chunk.rows), 0))
-        scores.append(model.score(rows))
-        kept.append(Rows(nothing, nothing, rows.labels, rows.weights))
-    if not kept:
-        raise UserError("The data have no rows to compare the models on.")
-    return np.concatenate(scores), Rows.concatenate(kept)
 
 
 def _with_interval(a: float, b: float, variance: float, direction: int) -> dict[str, Any]:

@@ -2,35 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
 
 from clickwise.study.analysis import Analysis, Answer
 from clickwise.study.paired import Paired
 from clickwise.study.ranking import Ranking
 from clickwise.study.results import ALPHA, DATASET, MODEL, VARIANT, Results, describe, group_by
+from clickwise.study.wording import Finding, listing, p_text, signed
 
 _MOST_PARTS = 6
-
-
-@dataclass(frozen=True)
-class Finding:
-    kind: Literal["better", "worse", "differs", "cannot tell", "too few pairs", "failed", "result", "caution"]
-    headline: str
-    detail: str
-    factor: str = ""
-
-    @property
-    def claim(self) -> bool:
-        """Whether it says that a difference is real."""
-        return self.kind in ("better", "worse", "differs")
-
-    @property
-    def text(self) -> str:
-        return f"{self.headline} {self.detail}".strip()
-
-    def as_dict(self) -> dict[str, str | bool]:
-        return {"kind": self.kind, "claim": self.claim, "factor": self.factor, "text": self.text}
 
 
 def findings(analysis: Analysis) -> list[Finding]:
@@ -39,15 +18,6 @@ def findings(analysis: Analysis) -> list[Finding]:
     ]
     cautions = [Finding("caution", "", text) for text in analysis.results.cautions]
     return [*found, *_too_few(analysis), *_failures(analysis.results), *cautions]
-
-
-def p_text(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
-
-
-def signed(difference: float) -> str:
-    """A difference to four places, or to five where four would show one digit at most."""
-    return f"{difference:+.{5 if 0 < abs(difference) < 0.001 else 4}f}"
 
 
 def _about(answer: Answer, metric: str) -> Iterator[Finding]:
@@ -189,7 +159,3 @@ def _place(within: Mapping[str, str]) -> str:
     place = f" on {within[DATASET]}" if DATASET in within else ""
     rest = describe({name: level for name, level in within.items() if name != DATASET})
     return f"{place} with {rest}" if rest else place
-
-
-def listing(names: Sequence[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

@@ -13,7 +13,7 @@ def auc_difference(
     A row's placement is the weighted share of the other class that it outranks. The variance is that of
     the mean difference in placement among the clicks, plus the same among the non-clicks.
     """
-    mass = _mass(labels, weights)
+    mass = metrics.mass_of(labels, weights)
     variance = 0.0
     for own in (labels > 0, labels == 0):
         shift = _placements(b[own], b[~own], mass[~own]) - _placements(a[own], a[~own], mass[~own])
@@ -26,7 +26,7 @@ def logloss_difference(
 ) -> tuple[float, float, float]:
     """Log loss of a, log loss of b, and the variance of the difference."""
     shift = metrics.row_losses(labels, b) - metrics.row_losses(labels, a)
-    variance = _variance_of_mean(shift, _mass(labels, weights))
+    variance = _variance_of_mean(shift, metrics.mass_of(labels, weights))
     return metrics.logloss(labels, a, weights), metrics.logloss(labels, b, weights), variance
 
 
@@ -41,7 +41,3 @@ def _placements(scores: np.ndarray, others: np.ndarray, mass: np.ndarray) -> np.
 def _variance_of_mean(values: np.ndarray, mass: np.ndarray) -> float:
     shares, count = mass / mass.sum(), np.count_nonzero(mass)
     return float(((shares * (values - shares @ values)) ** 2).sum() * count / (count - 1))
-
-
-def _mass(labels: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    return np.ones(len(labels)) if weights is None else weights.astype(np.float64)

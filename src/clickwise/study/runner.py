@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from clickwise import __version__
 from clickwise.data.public import benchmark
 from clickwise.errors import UserError
 from clickwise.settings import merge
@@ -25,6 +24,10 @@ if TYPE_CHECKING:
     from clickwise.study.grid import Grid
 
 Say = Callable[[str], None]
+
+_ALL_TRAINING_CHANGED = "0.1.0"
+_TRAINING_CHANGED = dict.fromkeys(["adaensemble", "auto", "finalmlp", "hofm"], "0.2.0")
+"""The latest release in which the same settings came to train another model. Earlier runs are done again."""
 
 
 @dataclass(frozen=True)
@@ -86,8 +89,9 @@ def _plan(
         source = Source(files[name], config.data.model_dump_json(exclude_unset=True))
         if source not in data_keys:
             data_keys[source] = _encode(name, source, say)
+        release = _TRAINING_CHANGED.get(config.model.name, _ALL_TRAINING_CHANGED)
         for seed in dict.fromkeys(study.seeds):
-            what = f"{__version__} {data_keys[source]} {identity(config)} {seed}"
+            what = f"{release} {data_keys[source]} {identity(config)} {seed}"
             run = hashlib.sha256(what.encode()).hexdigest()[:20]
             entries.append(Entry(run, point.levels, seed))
             settings = merge(config.given(), {"train.seed": seed})

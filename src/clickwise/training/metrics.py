@@ -48,6 +48,11 @@ def logloss(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray |
     return _mean(row_losses(labels, probabilities), weights)
 
 
+def mass_of(labels: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Each row's weight, in float64."""
+    return np.ones(len(labels)) if weights is None else weights.astype(np.float64)
+
+
 def click_rate(labels: np.ndarray, weights: np.ndarray | None = None) -> float:
     return _mean(labels, weights)
 

@@ -12,7 +12,11 @@ from clickwise.data.config import fold
 from clickwise.data.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from clickwise.errors import UserError
 
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh9": "bz2"}
+_COMPRESSIONS = {
+    b"\x1f\x8b": "gzip",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    **{b"BZh%d" % n: "bz2" for n in range(1, 10)},
+}
 _HEAD_LINES = 1000
 
 
