@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydantic import PositiveInt
-from torch import Tensor
+from torch import Tensor, nn
 
 from clickwise.fields import Field
 from clickwise.models.base import Architecture, EmbeddingConfig, Rate
@@ -18,6 +18,7 @@ from clickwise.nn.pairs import PairAttention
 class AFMConfig(EmbeddingConfig):
     attention_width: PositiveInt = 16
     dropout: Rate = 0.0
+    """On the pairs' weights, and on their weighted sum."""
 
 
 @register("afm")
@@ -25,6 +26,9 @@ class AFM(Architecture):
     """Attentional factorisation machine: each row weights the pairs of fields in its own way.
 
     Xiao et al. 2017. logit = linear + p . (softmax-weighted sum over i < j of e_i * e_j)
+
+    p starts at the number of pairs, so the model starts as `fm`. From a smaller p the vectors must grow
+    so large that the softmax saturates.
     """
 
     Config = AFMConfig
@@ -32,8 +36,9 @@ class AFM(Architecture):
 
     def __init__(self, config: AFMConfig, fields: Sequence[Field]) -> None:
         super().__init__(config, fields)
-        self.pool = PairAttention(len(fields), config.embedding_dim, config.attention_width)
+        self.pool = PairAttention(len(fields), config.embedding_dim, config.attention_width, config.dropout)
         self.dropout, self.head = Dropout(config.dropout), Head(config.embedding_dim)
+        nn.init.constant_(self.head.linear.weight, self.pool.pairs.count)
 
     def forward(self, x: Embedded) -> Tensor:
         return x.linear + self.head(self.dropout(self.pool(x.deep)))

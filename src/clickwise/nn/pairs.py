@@ -11,6 +11,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
+from clickwise.nn.dropout import Dropout
 from clickwise.nn.init import initialise
 from clickwise.nn.limits import check_row_size
 
@@ -116,11 +117,12 @@ class BilinearInteraction(nn.Module):
 class PairAttention(nn.Module):
     """The sum over pairs of softmax(h . ReLU(W p + b)) p, for p = e_i * e_j (Xiao et al. 2017).
 
-    B x F x D -> B x D.
+    B x F x D -> B x D. `dropout` is on the weights, and keeps them from settling on one pair.
     """
 
-    def __init__(self, fields: int, dim: int, width: int) -> None:
+    def __init__(self, fields: int, dim: int, width: int, dropout: float = 0.0) -> None:
         super().__init__()
+        self.dropout = Dropout(dropout)
         self.pairs = PairProducts(fields, max(dim, width), "model.attention_width and model.embedding_dim")
         self.hidden, self.score = nn.Linear(dim, width), nn.Linear(width, 1, bias=False)
         initialise(self)
@@ -128,8 +130,8 @@ class PairAttention(nn.Module):
     def forward(self, fields: Tensor) -> Tensor:
         x = batch_last(fields)
         products = self.pairs(x, x)
-        scores = self._scores(products)
-        return (products * torch.softmax(scores, dim=0)[:, None]).sum(dim=0).T
+        weights = self.dropout(torch.softmax(self._scores(products), dim=0))
+        return (products * weights[:, None]).sum(dim=0).T
 
     def _scores(self, products: Tensor) -> Tensor:
         """Given which units are active, a score is linear in p. So the wide layer needs no backward pass."""
