@@ -4,6 +4,7 @@ import os
 import queue
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ class LocalPool(Executor):
     """Long-lived worker processes. Each has its own queue, so one that dies disturbs no other run."""
 
     def __init__(self, workers: int, threads: int) -> None:
+        # loky replaces a process that has grown, between two runs, and nothing is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
         self._environment = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "OPENBLAS")}
         self._feeders = ThreadPoolExecutor(workers)
         self._lock, self._closed = threading.Lock(), False
