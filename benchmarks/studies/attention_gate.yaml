@@ -1,4 +1,4 @@
-# Do the joint mechanisms lose because of the linear gate, and does the ratio matter? 129 runs.
+# Do the joint mechanisms lose because of the linear gate, and does the ratio matter? 87 runs.
 title: Gate and ratio of field attention
 datasets:
   frappe:
@@ -8,9 +8,12 @@ datasets:
 base:
   model.name: deepfm
 grid:
-  model.attention.kind: [none, mean, max, mean_max_concat, mean_max_sum, mean_std_concat, mean_std_sum, bitwise]
-  model.attention.gate: [sigmoid, linear]
-  model.attention.ratio: [1, 3, 5]
+  - model.attention.kind: &kinds [none, mean, max, mean_max_concat, mean_max_sum, mean_std_concat, mean_std_sum, bitwise]
+    model.attention.gate: [sigmoid, linear]
+    model.attention.ratio: 3
+  - model.attention.kind: *kinds
+    model.attention.gate: sigmoid
+    model.attention.ratio: [1, 3, 5]
 seeds: [0, 1, 2]
 questions:
   - title: Does the gate matter?
@@ -20,10 +23,9 @@ questions:
   - title: Does the ratio matter?
     factor: model.attention.ratio
     baseline: 3
-    by: [model.attention.gate]
   - title: Does attention help, with the sigmoid gate?
     factor: model.attention.kind
-    where: {model.attention.gate: sigmoid}
+    where: {model.attention.gate: sigmoid, model.attention.ratio: 3}
   - title: Does attention help, with the linear gate?
     factor: model.attention.kind
-    where: {model.attention.gate: linear}
+    where: {model.attention.gate: linear, model.attention.ratio: 3}

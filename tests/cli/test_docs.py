@@ -1,46 +1,18 @@
-"""The manual against the product."""
+"""What the manual names exists in the product."""
 
 import re
-import shlex
-from pathlib import Path
 
 import pytest
 import typer
+from manual import PAGES, blocks, commands
 
 from clickwise.cli.app import app
 from clickwise.data.config import DataConfig
 from clickwise.data.counts_config import CountConfig
-from clickwise.data.synthetic import synthetic_log
 from clickwise.pipeline.config import Config
 from clickwise.settings import SECTIONS
 from clickwise.training.config import TrainConfig
 from clickwise.yaml_text import parse_yaml
-
-ROOT = Path(__file__).parents[2]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-
-
-def blocks(page, language):
-    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-    return [code for kind, code in found if kind == language]
-
-
-def commands(page):
-    lines = "\n".join(blocks(page, "")).replace("\\\n", " ").splitlines()
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("clickwise ")]
-
-
-def test_the_readme_runs(cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for seed, name in enumerate(["clicks.csv", "next_day.csv"]):
-        synthetic_log(500, seed).to_pandas().to_csv(name, index=False)
-    for command in commands(ROOT / "README.md"):
-        if command[0] != "serve":
-            assert (result := cli(*command)).code == 0, result.err
-    names = {}
-    exec(*blocks(ROOT / "README.md", "python"), names)
-    assert len(names["probabilities"]) == 500
-    assert all(map(Path.exists, map(Path, ["scores.csv", "report.html", "model.onnx", "saved"])))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

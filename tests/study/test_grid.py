@@ -101,7 +101,7 @@ def test_selection_looks_at_validation_alone_and_avoids_a_candidate_that_fails()
 RUNS = {
     "thesis": 852,
     "attention": 876,
-    "attention_gate": 129,
+    "attention_gate": 87,
     "adaensemble": 126,
     "adaensemble_ablation": 42,
 }
