@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from data_helpers import assert_same_rows, encoded, fitted, kinds, prepared, records
 
+from clickwise.data import arrow
 from clickwise.data.cells import BadCell
 from clickwise.data.limits import MAX_LIST_LENGTH
 from clickwise.errors import UserError
@@ -133,3 +134,12 @@ def test_real_histories(real_data):
         ("item", 20),
         ("category", 20),
     ]
+
+
+@pytest.mark.parametrize("kind", [pa.list_, pa.large_list])
+def test_lengths_of_any_slice_agree_with_python(kind):
+    rng = np.random.default_rng(0)
+    cells = [None if n == 4 else list(range(n)) for n in rng.integers(5, size=40)]
+    for start, stop in np.sort(rng.integers(41, size=(30, 2))):
+        lengths = arrow.lengths(pa.array(cells, kind(pa.int8()))[start:stop])
+        assert lengths.tolist() == [len(cell or ()) for cell in cells[start:stop]]

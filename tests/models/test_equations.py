@@ -156,3 +156,12 @@ def test_autoint_trains_in_groups_of_rows_as_it_scores_them_together(monkeypatch
     monkeypatch.setattr("clickwise.models.autoint._CACHED_NUMBERS", 300)
     network, batch = small_network("autoint", {"hidden": []}, FIELDS), random_batch(FIELDS, 7)
     torch.testing.assert_close(network.train()(*batch), network.eval()(*batch))
+
+
+@pytest.mark.parametrize("name", ["afm", "fibinet"])
+def test_pair_models_score_many_rows_as_they_score_few(monkeypatch, name):
+    monkeypatch.setattr("clickwise.nn.pairs._CACHED_PAIRS", 4)
+    network, (ids, values) = small_network(name, None, FIELDS).eval(), random_batch(FIELDS, 200)
+    with torch.inference_mode():
+        few = torch.cat(list(map(network, ids.split(50), values.split(50))))
+        torch.testing.assert_close(network(ids, values), few)

@@ -83,7 +83,8 @@ def text_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 
 def lengths(lists: pa.Array) -> np.ndarray:
-    return np.nan_to_num(floats(pc.list_value_length(lists))).astype(np.int64)
+    offsets = _buffer(lists, 1, np.int64 if is_list(lists) else np.int32)[lists.offset :][: len(lists) + 1]
+    return np.subtract(offsets[1:], offsets[:-1], dtype=np.int64) * ~nulls(lists)
 
 
 def from_numpy(values: np.ndarray, missing: np.ndarray | None = None) -> pa.Array:

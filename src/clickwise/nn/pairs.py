@@ -17,6 +17,13 @@ from clickwise.nn.limits import check_row_size
 
 Sharing = Literal["all", "field", "pair"]
 """Whether there is one matrix for all pairs, one for each left field, or one for each pair."""
+_MANY_ROWS = 128
+_CACHED_PAIRS = 32
+
+
+def _many_rows(x: Tensor) -> bool:
+    """Whether more operations on smaller pieces pay. A recorded graph must serve any number of rows."""
+    return not (torch.jit.is_tracing() or torch.compiler.is_exporting()) and x.shape[-1] >= _MANY_ROWS
 
 
 def pair_count(fields: int) -> int:
@@ -53,7 +60,7 @@ class PairProducts(nn.Module):
             self.register_buffer(name, indices.clone(), persistent=False)
 
     def forward(self, left: Tensor, right: Tensor) -> Tensor:
-        if left.shape[0] > 1 and left.requires_grad:
+        if left.shape[0] > 1 and (left.requires_grad or _many_rows(left)):
             return _Products.apply(left, right.to(left.dtype))
         return left.index_select(0, self.first) * right.index_select(0, self.second)
 
@@ -137,7 +144,9 @@ class PairAttention(nn.Module):
         """Given which units are active, a score is linear in p. So the wide layer needs no backward pass."""
         weight, bias = self.hidden.weight, self.hidden.bias[:, None]
         if not products.requires_grad:
-            return self.score(self.hidden(products.transpose(1, 2)).relu_())[:, :, 0].float()
+            groups = products.split(_CACHED_PAIRS) if _many_rows(products) else [products]
+            hidden = ((weight @ group).add_(bias).relu_() for group in groups)
+            return torch.cat([self.score.weight @ units for units in hidden])[:, 0].float()
         merged = torch.cat([weight, bias], dim=1).T * self.score.weight
         # One pair at a time, the wide layer stays in the cache.
         active = (torch.addmm(bias.detach(), weight.detach(), pair).gt_(0) for pair in products.detach())
