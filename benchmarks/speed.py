@@ -72,9 +72,10 @@ def fit(frappe, seed):
     """The whole clickwise process, on its defaults and a cold cache, against FuxiCTR's `fit` call alone."""
     train, valid, test = (frappe / f"{split}.csv" for split in SPLITS)
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["CLICKWISE_CACHE"] = f"{folder}/cache"
-        arguments = ["--valid", valid, "--test", test, "--model", "deepfm", "--seed", seed, "--json"]
-        seconds, printed = run_command("train", train, *arguments, "--out", f"{folder}/model")
+        arguments, ours = ["train", train, "--valid", valid, "--test", test, "--seed", seed, "--json"], {}
+        for name in ("deepfm", "adaensemble"):
+            os.environ["CLICKWISE_CACHE"] = f"{folder}/{name}.cache"
+            ours[name] = run_command(*arguments, "--model", name, "--out", f"{folder}/{name}")
         data = prepare(train, DataConfig(), valid, test)
         torch.manual_seed(seed)
         fuxictr = peers.FuxiDeepFM([field.size for field in data.encoder.fields], 0.05, DEVICE)
@@ -82,10 +83,10 @@ def fit(frappe, seed):
         fuxictr.fit(peers.ShuffledBatches(data.train, True), 100, peers.ShuffledBatches(data.valid, False))
         theirs = time.perf_counter() - start
         their_auc = auc(data.test.labels, fuxictr.predict(peers.ShuffledBatches(data.test, False)))
-    print_race(f"fit on Frappe, seed {seed}", {"clickwise": seconds, "FuxiCTR": theirs}, "s")
-    print(
-        f"  test AUC: clickwise {json.loads(printed)['metrics']['test']['auc']:.4f}, FuxiCTR {their_auc:.4f}"
-    )
+    for name, (seconds, printed) in ours.items():
+        print_race(f"fit of {name} on Frappe, seed {seed}", {"clickwise": seconds, "FuxiCTR": theirs}, "s")
+        own_auc = json.loads(printed)["metrics"]["test"]["auc"]
+        print(f"  test AUC: clickwise {own_auc:.4f}, FuxiCTR's DeepFM {their_auc:.4f}")
 
 
 if __name__ == "__main__":

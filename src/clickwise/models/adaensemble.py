@@ -117,7 +117,7 @@ class AdaEnsemble(Architecture):
         model["embedding_dim"] = min(max(fitting, 2), model["embedding_dim"])
         model["dropout"] = 0.5 if small else 0.1 if large else 0.23
         train["lr"], train["embedding_l2"] = min(train["lr"], 0.0025), 1.6 * train["embedding_l2"]
-        train["epochs"] = min(round((1.3 if large else 1.6) * train["epochs"]), 8 if small else 10)
+        train["epochs"] = min(round((1.3 if large else 1.5) * train["epochs"]), 8 if small else 9)
         train["average_epochs"] *= max(1, train["epochs"] / 4)
         # Few rows of a batch reach the last layers, which need enough for their statistics.
         train["batch_size"] = max(train["batch_size"], 128)
