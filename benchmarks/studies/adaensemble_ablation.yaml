@@ -1,4 +1,4 @@
-# AdaEnsemble's ablation table, and its three ways to train the routers: 42 runs.
+# AdaEnsemble's ablation table, and its three ways to train the routers: 45 runs.
 title: AdaEnsemble's ablations
 datasets:
   frappe:
@@ -20,6 +20,9 @@ variants:
   convolution only: {model.experts: convolution}
   attention only: {model.experts: attention}
   no depth controller: {model.depth_controller: false}
+  the paper's load targets:
+    model.expert_targets: {dense: 0.2, cross: 0.2, polynomial: 0.4, convolution: 0.1, attention: 0.1}
+    model.depth_targets: [0.1, 0.2, 0.6, 0.1]
   unrolled training: {train.router_training: unrolled}
   joint training: {train.router_training: joint}
 seeds: [0, 1, 2]

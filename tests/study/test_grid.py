@@ -103,7 +103,7 @@ RUNS = {
     "attention": 876,
     "attention_gate": 87,
     "adaensemble": 126,
-    "adaensemble_ablation": 42,
+    "adaensemble_ablation": 45,
 }
 
 
