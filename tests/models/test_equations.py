@@ -9,6 +9,7 @@ import torch
 
 from clickwise.errors import UserError
 from clickwise.fields import Field
+from clickwise.models.autoint import InteractingLayer
 from clickwise.testing import random_batch, small_network
 
 FIELDS = [Field(name, size=6) for name in "abcd"]
@@ -150,6 +151,11 @@ def test_hofm_starts_every_order_with_products_of_one_size():
     table = small_network("hofm", {"order": 4, "init_std": 1e-4}, fields).embedding.table
     for order, vectors in enumerate(table[:, :-1].split(8, dim=1), start=2):
         assert vectors.std().item() ** order == pytest.approx(1e-8, rel=0.1)
+
+
+def test_autoint_starts_queries_keys_and_values_as_square_xavier_layers():
+    for matrix in InteractingLayer(128, 128, 4).attention.project.weight.chunk(3):
+        assert matrix.std().item() == pytest.approx(128**-0.5, rel=0.05)
 
 
 def test_autoint_trains_in_groups_of_rows_as_it_scores_them_together(monkeypatch):

@@ -51,6 +51,8 @@ class InteractingLayer(nn.Module):
         self.attention = SelfAttention(inputs, width, heads, scaled=False)
         self.residual = nn.Identity() if inputs == width else nn.Linear(inputs, width, bias=False)
         initialise(self.residual)
+        for matrix in self.attention.project.weight.chunk(3):  # Q, K and V each start as a layer of its own.
+            nn.init.xavier_normal_(matrix)
 
     def forward(self, x: Tensor) -> Tensor:
         return (self.attention(x) + self.residual(x)).relu_()
