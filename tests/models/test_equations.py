@@ -10,6 +10,8 @@ import torch
 from clickwise.errors import UserError
 from clickwise.fields import Field
 from clickwise.models.autoint import InteractingLayer
+from clickwise.models.base import DeepConfig
+from clickwise.models.nfm import NFM
 from clickwise.testing import random_batch, small_network
 
 FIELDS = [Field(name, size=6) for name in "abcd"]
@@ -151,6 +153,12 @@ def test_hofm_starts_every_order_with_products_of_one_size():
     table = small_network("hofm", {"order": 4, "init_std": 1e-4}, fields).embedding.table
     for order, vectors in enumerate(table[:, :-1].split(8, dim=1), start=2):
         assert vectors.std().item() ** order == pytest.approx(1e-8, rel=0.1)
+
+
+def test_nfm_starts_its_first_layer_by_the_width_of_its_input():
+    model = NFM(DeepConfig(name="nfm", embedding_dim=8), FIELDS)
+    assert model.mlp[0].linear.weight.std().item() == pytest.approx((2 / 8) ** 0.5, rel=0.1)
+    assert NFM(DeepConfig(name="nfm", embedding_dim=8, hidden=()), FIELDS).mlp.outputs == 8
 
 
 def test_autoint_starts_queries_keys_and_values_as_square_xavier_layers():

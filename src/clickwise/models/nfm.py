@@ -1,7 +1,8 @@
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from clickwise.fields import Field
 from clickwise.models.base import Architecture, DeepConfig
@@ -27,6 +28,9 @@ class NFM(Architecture):
         super().__init__(config, fields)
         self.mlp = config.mlp(config.embedding_dim)
         self.head = Head(self.mlp.outputs)
+        # The input is narrow, and Xavier's rule, which counts the outputs too, would all but silence it.
+        for weight in islice(self.mlp.parameters(), 1):
+            nn.init.kaiming_normal_(weight)
 
     def forward(self, x: Embedded) -> Tensor:
         return x.linear + self.head(self.mlp(anova_kernels(x.deep, 2)[1]))
@@ -36,4 +40,4 @@ class NFM(Architecture):
         """It leans on its linear part, which the strong L2 that batch normalisation needs would erase."""
         light = factorisation_recipe(shape)["train"]
         train = {"lr": min(light["lr"], 0.02), "embedding_l2": light["embedding_l2"]}
-        return merge(deep_recipe(shape), {"model": {"batch_norm": False, "init_std": 0.05}, "train": train})
+        return merge(deep_recipe(shape), {"model": {"batch_norm": False, "init_std": 0.02}, "train": train})

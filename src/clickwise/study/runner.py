@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 Say = Callable[[str], None]
 
 _ALL_TRAINING_CHANGED = "0.1.0"
-_TRAINING_CHANGED = dict.fromkeys(["adaensemble", "afm", "auto", "autoint", "finalmlp", "hofm"], "0.2.0")
+_TRAINING_CHANGED = dict.fromkeys(
+    ["adaensemble", "afm", "auto", "autoint", "ecanfm", "finalmlp", "hofm", "nfm"], "0.2.0"
+)
 """The latest release in which the same settings came to train another model. Earlier runs are done again."""
 
 
