@@ -102,6 +102,7 @@ RUNS = {
     "thesis": 852,
     "attention": 876,
     "attention_gate": 87,
+    "attention_gate_bars": 10,
     "adaensemble": 126,
     "adaensemble_ablation": 45,
 }
