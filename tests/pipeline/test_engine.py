@@ -38,7 +38,8 @@ def test_every_architecture_scores_as_written_once_folded_and_traced(name):
     built = Network(parse_model_config({"name": name, "init_std": 0.1}), fields)
     ids, values = random_batch(fields, 300)
     with torch.no_grad():
-        built(ids, values)  # Gives batch normalisation statistics to fold.
+        for _ in range(30):  # Until batch normalisation's statistics, which are folded, fit the rows.
+            built(ids, values)
     scorer = Scorer([Member(name, built, 0.9)], -0.2)
     expected, engine = plain_scores(scorer, ids, values), Engine(scorer)
     engine.warm_up()

@@ -56,7 +56,7 @@ def test_rank_joins_the_context_to_each_candidate_and_sorts(serve):
     expected = shipped.deepfm().predict([context | candidate for candidate in candidates])
     candidates[4]["POSITION"] = candidates[4].pop("position")
     ranking = client.post("/rank", json={"context": context, "candidates": candidates}).json()["ranking"]
-    assert [one["index"] for one in ranking] == np.argsort(-expected).tolist()
+    assert [one["index"] for one in ranking] == np.argsort(-expected, kind="stable").tolist()
     np.testing.assert_allclose([one["ctr"] for one in ranking], np.sort(expected)[::-1], atol=1e-6)
     best = client.post("/rank", json={"context": context, "candidates": candidates, "top": 3}).json()
     assert best["ranking"] == ranking[:3]
