@@ -25,7 +25,7 @@ class Rows:
         return len(self.ids)
 
     def __getitem__(self, index: slice | np.ndarray) -> "Rows":
-        arrays: list = [None if array is None else array[index] for array in self._arrays()]
+        arrays: list = [None if array is None else _select(array, index) for array in self._arrays()]
         return Rows(*arrays)
 
     @property
@@ -45,3 +45,10 @@ class Rows:
 
     def _arrays(self) -> list:
         return [getattr(self, field.name) for field in fields(self)]
+
+
+def _select(array: np.ndarray, index: slice | np.ndarray) -> np.ndarray:
+    """`take` gathers short rows several times as fast as indexing, but it first copies a strided array."""
+    if isinstance(index, np.ndarray) and index.dtype.kind == "i" and array.flags.c_contiguous:
+        return np.asarray(array).take(index, axis=0)
+    return array[index]

@@ -26,7 +26,7 @@ def pairs(fields):
 
 
 def test_fm(matches):
-    matches(FMInteraction(4, 3), each_row(lambda e: sum(e[i] @ e[j] for i, j in pairs(4))), randn(5, 4, 3))
+    matches(FMInteraction(), each_row(lambda e: sum(e[i] @ e[j] for i, j in pairs(4))), randn(5, 4, 3))
 
 
 def test_anova_kernels():

@@ -22,7 +22,7 @@ class DeepFM(Architecture):
 
     def __init__(self, config: TwoStreamConfig, fields: Sequence[Field]) -> None:
         super().__init__(config, fields)
-        self.pairs = FMInteraction(len(fields), config.embedding_dim)
+        self.pairs = FMInteraction()
         self.mlp = config.mlp(len(fields) * config.embedding_dim)
         self.head = Head(self.mlp.outputs)
 

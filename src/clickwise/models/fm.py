@@ -24,7 +24,7 @@ class FM(Architecture):
 
     def __init__(self, config: EmbeddingConfig, fields: Sequence[Field]) -> None:
         super().__init__(config, fields)
-        self.pairs = FMInteraction(len(fields), config.embedding_dim)
+        self.pairs = FMInteraction()
 
     def forward(self, x: Embedded) -> Tensor:
         return x.linear + self.pairs(x.deep)
