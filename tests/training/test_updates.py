@@ -1,4 +1,5 @@
 import copy
+import sys
 
 import numpy as np
 import pytest
@@ -98,3 +99,19 @@ def test_exact_updates_add_repeated_rows_and_leave_no_gradient_behind(size):
     updates.step(RowGradient(rows, values), lr=0.1)
     torch.testing.assert_close(updates.adam.means[0], 0.1 * torch.zeros(size, 3).index_add(0, rows, values))
     assert not updates.gradient.any()
+
+
+@pytest.mark.parametrize(("size", "width"), [(1, 1), (3000, 11), (1024, 16), (7, 5000)])
+def test_a_large_tables_fused_updates_are_the_same_adam(monkeypatch, size, width):
+    torch.manual_seed(0)
+    plain = ExactUpdates(torch.randn(size, width), l2=0.01)
+    monkeypatch.setattr("clickwise.training.table_updates.FUSED_NUMBERS", 0)
+    fused = ExactUpdates(plain.adam.parameters[0].clone(), l2=0.01)
+    assert fused.gradient is None or sys.platform != "linux"
+    for count in [0, *[200] * 40]:
+        rows = (torch.rand(count) ** 3 * 1.1 * size).long().clamp(max=size - 1)
+        gradient = RowGradient(rows, torch.randn(count, width))
+        for updates in (plain, fused):
+            updates.step(gradient, lr=0.01)
+    found, expected = ([*updates.adam.parameters, *updates.state()] for updates in (fused, plain))
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-5)

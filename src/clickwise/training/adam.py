@@ -4,10 +4,13 @@
 training on a small log.
 """
 
+import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+
+from clickwise.training.fused_rows import adam_on_rows
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 _FLUSH_EVERY = 32
@@ -42,15 +45,25 @@ class Adam:
             amsgrad=False,
             maximize=False,
         )
-        self.steps += 1
-        if self.steps % _FLUSH_EVERY == 0:
-            self._flush_tiny_numbers()
+        self._end_step()
+
+    @torch.no_grad()
+    def step_rows(self, rows: Tensor, values: Tensor, lr: float) -> None:
+        """The same step on a lone CPU table, whose gradient is the sum of `values` in their `rows`."""
+        count = self.counts[0].add_(1).item()
+        root = math.sqrt(1 - BETA2**count)
+        rates = BETA1, BETA2, self.l2, lr * root / (1 - BETA1**count), EPSILON * root
+        adam_on_rows([*self.parameters, *self.means, *self.squares], rows, values, rates)
+        self._end_step()
 
     def state(self) -> list[Tensor]:
         return [*self.means, *self.squares, *self.counts, self.steps]
 
-    def _flush_tiny_numbers(self) -> None:
+    def _end_step(self) -> None:
         """Keep idle weights and moments from decaying into subnormal numbers, which CPUs are slow at."""
+        self.steps += 1
+        if self.steps % _FLUSH_EVERY:
+            return
         for parameter, mean, square in zip(self.parameters, self.means, self.squares, strict=True):
             torch.ops.aten.hardshrink.out(mean, 1e-14, out=mean)
             square.clamp_(min=1e-30)

@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from clickwise.nn.loops import loops_run_on
 from clickwise.training.adam import BETA2, EPSILON, Adam
+from clickwise.training.fused_rows import FUSED_NUMBERS
 from clickwise.training.scatter import add_rows, clear_rows
 
 EXACT_LIMIT = 40_000_000
@@ -43,12 +45,16 @@ class ExactUpdates:
 
     def __init__(self, table: Tensor, l2: float) -> None:
         self.adam = Adam([table], l2)
-        self.gradient = torch.zeros_like(table)
+        fused = table.numel() >= FUSED_NUMBERS and loops_run_on(table)
+        self.gradient = None if fused else torch.zeros_like(table)
 
     def catch_up(self, rows: Callable[[], Tensor] | None = None) -> None:
         """Every row is always up to date."""
 
     def step(self, gradient: RowGradient, lr: float) -> None:
+        if self.gradient is None:
+            self.adam.step_rows(*gradient, lr)
+            return
         add_rows(self.gradient, *gradient)
         self.adam.step([self.gradient], lr)
         clear_rows(self.gradient, gradient.rows)
