@@ -166,10 +166,17 @@ def test_autoint_starts_queries_keys_and_values_as_square_xavier_layers():
         assert matrix.std().item() == pytest.approx(128**-0.5, rel=0.05)
 
 
-def test_autoint_trains_in_groups_of_rows_as_it_scores_them_together(monkeypatch):
-    monkeypatch.setattr("clickwise.models.autoint._CACHED_NUMBERS", 300)
-    network, batch = small_network("autoint", {"hidden": []}, FIELDS), random_batch(FIELDS, 7)
-    torch.testing.assert_close(network.train()(*batch), network.eval()(*batch))
+@pytest.mark.parametrize("width", [8, 14])
+def test_autoint_trains_on_tiles_as_it_scores_plain_rows(monkeypatch, width):
+    monkeypatch.setattr("clickwise.models.autoint._CACHED_NUMBERS", 1)
+    network = small_network("autoint", {"hidden": [], "width": width, "init_std": 0.5}, FIELDS)
+    batch, results = random_batch(FIELDS, 1100), []
+    for training in (True, False):
+        network.train(training).zero_grad()
+        logits = network(*batch)
+        logits.square().mean().backward()
+        results.append([logits, *(weight.grad.to_dense() for weight in network.parameters())])
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["afm", "fibinet"])

@@ -13,12 +13,16 @@ from clickwise.models.recipes import DataShape
 from clickwise.models.registry import register
 from clickwise.nn.embedding import Embedded
 from clickwise.nn.init import initialise
+from clickwise.nn.loops import loops_run_on
 from clickwise.nn.mlp import Head
 from clickwise.nn.self_attention import SelfAttention, check_attention_size
+from clickwise.nn.tiles import TILE_ROWS, project, to_tiles
 from clickwise.settings import merge
 
-_CACHED_NUMBERS = 350_000
-"""In training on a CPU, rows go through all the layers in groups whose outputs are about this size."""
+_TILED_ROWS, _TILED_FIELDS = 4 * TILE_ROWS, 40
+"""On a CPU, a training batch of at least these rows, and at most these fields, is laid out in tiles."""
+_CACHED_NUMBERS = 1_100_000
+"""Tiles go through all the layers in groups. This bounds each thread's outputs and scores in one layer."""
 
 
 class AutoIntConfig(DeepConfig):
@@ -57,6 +61,10 @@ class InteractingLayer(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return (self.attention(x) + self.residual(x)).relu_()
 
+    def on_tiles(self, x: Tensor) -> Tensor:
+        residual = project(self.residual.weight, x) if isinstance(self.residual, nn.Linear) else x
+        return (self.attention.on_tiles(x) + residual).relu_()
+
 
 @register("autoint")
 class AutoInt(Architecture):
@@ -73,15 +81,26 @@ class AutoInt(Architecture):
         inputs = [config.embedding_dim] + [config.width] * (config.layers - 1)
         self.layers = nn.Sequential(*(InteractingLayer(size, config.width, config.heads) for size in inputs))
         self.head = Head(len(fields) * config.width)
+        self._numbers_in_row = len(fields) * (config.width + config.heads * len(fields))
         mlp = config.mlp(len(fields) * config.embedding_dim)
         self.deep = nn.Sequential(mlp, Head(mlp.outputs)) if config.hidden else None
 
     def forward(self, x: Embedded) -> Tensor:
-        groups: Sequence[Tensor] = [x.fields]
-        if self.training and x.fields.is_cpu:
-            groups = x.fields.split(max(1, _CACHED_NUMBERS // self.head.linear.in_features))
-        logits = torch.cat([self.head(self.layers(group).flatten(1)) for group in groups])
+        rows, fields, _ = x.fields.shape
+        tiled = self.training and rows >= _TILED_ROWS and fields <= _TILED_FIELDS and loops_run_on(x.fields)
+        logits = self._on_tiles(x.fields) if tiled else self.head(self.layers(x.fields).flatten(1))
         return logits if self.deep is None else logits + self.deep(x.deep.flatten(1))
+
+    def _on_tiles(self, fields: Tensor) -> Tensor:
+        head = self.head.linear.weight.view(fields.shape[1], -1).T.reshape(1, -1)
+        each = max(1, _CACHED_NUMBERS // (TILE_ROWS * self._numbers_in_row))
+        logits = []
+        for tiles in to_tiles(fields).split(each * torch.get_num_threads()):
+            for layer in self.layers:
+                assert isinstance(layer, InteractingLayer)
+                tiles = layer.on_tiles(tiles)
+            logits.append(project(head, tiles.flatten(1, 2)[:, :, None]).flatten())
+        return torch.cat(logits)[: len(fields)].float()
 
     @classmethod
     def recipe(cls, shape: DataShape) -> dict[str, Any]:

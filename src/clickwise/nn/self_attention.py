@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from clickwise.nn.init import initialise
 from clickwise.nn.limits import check_row_size
 from clickwise.nn.precision import full_precision
+from clickwise.nn.tiles import project, row_products
 
 EXCLUDED = -1e9
 """Added to a score, this gives it a weight of exactly zero. It is finite, so an empty sequence is no NaN."""
@@ -17,8 +18,6 @@ _LANES = 16
 """PyTorch's softmax along the last axis is several times slower where that is shorter than a CPU vector."""
 _CACHED_SCORES = 1 << 19
 """In training on a CPU, rows go through in groups that have about this many scores."""
-_SHORT_SEQUENCE = 48
-"""Up to this many heads x fields, one product over all of them beats a tiny one for each head."""
 
 
 class SelfAttention(nn.Module):
@@ -42,14 +41,20 @@ class SelfAttention(nn.Module):
         attend = self._all_heads if self.merged else self._each_head
         if not (x.requires_grad and x.is_cpu):
             return attend(x, bias)
-        if not self.merged and bias is None and self.heads * x.shape[1] <= _SHORT_SEQUENCE:
-            return self._heads_as_one_sequence(x)
         groups = -(-len(x) * self.heads * x.shape[1] ** 2 // _CACHED_SCORES)
         if groups <= 2:
             return attend(x, bias)
         parts = x.chunk(groups)
         biases = bias.chunk(groups) if bias is not None and bias.ndim == 4 else [bias] * len(parts)
         return torch.cat(list(map(attend, parts, biases)))
+
+    def on_tiles(self, x: Tensor) -> Tensor:
+        """The same, without a bias, for rows in `tiles`. It pays where several layers share that layout."""
+        query, key, value = self.project.weight.chunk(3)
+        by_head = (len(x) * self.heads, -1, *x.shape[2:])
+        q, k, v = (project(weight, x).view(by_head) for weight in (query * self.scale, key, value))
+        weights = row_products(q.transpose(1, 2), k.transpose(1, 2)).float().softmax(dim=2)
+        return row_products(v, weights).view(len(x), -1, *x.shape[2:])
 
     def weights(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
         """B x (F heads) x F. As q_i . k_j = (x_i' Q' K) x_j, x itself serves as every head's keys."""
@@ -64,14 +69,6 @@ class SelfAttention(nn.Module):
         value = self.project.weight.unflatten(0, (3, self.heads, -1))[2]
         blocks = (value[:, :, None] * self.own_head).flatten(2).flatten(0, 1)
         return torch.bmm(self.weights(x, bias), x).view(-1, x.shape[1], blocks.shape[1]) @ blocks.T
-
-    def _heads_as_one_sequence(self, x: Tensor) -> Tensor:
-        """Each head of each field is a position, and attends to its own head only. Nothing is copied."""
-        length = self.heads * x.shape[1]
-        q, k, v = ((x @ weight.T).view(len(x), length, -1) for weight in self.project.weight.chunk(3))
-        apart = (1 - self.own_head[:, 0, :, 0]).repeat(x.shape[1], x.shape[1]) * EXCLUDED
-        scores = torch.baddbmm(apart, q, k.transpose(1, 2), alpha=self.scale)
-        return torch.bmm(scores.softmax(dim=2), v).view(*x.shape[:2], -1)
 
     def _each_head(self, x: Tensor, bias: Tensor | None) -> Tensor:
         query, key, value = self.project.weight.chunk(3)
