@@ -118,7 +118,8 @@ def test_field_aware_products(matches, fields):
 
 @pytest.mark.parametrize("maps", [[4], [4, 2], [2, 4, 3, 2]])
 def test_cin(matches, monkeypatch, maps):
-    monkeypatch.setattr(cin._Compress, "CPU_COLUMNS", 4)
+    monkeypatch.setattr(cin._Compress, "CPU_NUMBERS", 0)
+    monkeypatch.setattr(cin._Compress, "FEWEST_COLUMNS", 4)
     layer = cin.CIN(3, maps)
 
     def equation(x0):

@@ -9,6 +9,9 @@ from torch import Tensor, nn
 from clickwise.nn.limits import check_weights
 from clickwise.nn.precision import full_precision
 
+_WIDE = 1024
+"""With fewer weights for each field, converting to and from bf16 costs more than its products save."""
+
 
 class CIN(nn.Module):
     """X^k_h = sum over i, j of W^k_hij X^(k-1)_i * X^0_j (Lian et al. 2018). B x F x D -> B.
@@ -53,11 +56,10 @@ def compress(weight: Tensor, x: Tensor, x0: Tensor) -> Tensor:
     It goes one j at a time, so the I x F x N outer product, the bulk of a plain CIN, is never in memory.
     """
     by_field = weight.permute(2, 0, 1).contiguous()
-    if torch.is_autocast_enabled(x.device.type):
+    if torch.is_autocast_enabled(x.device.type) and by_field[0].numel() >= _WIDE:
         by_field = by_field.to(torch.get_autocast_dtype(x.device.type))
-    if by_field.requires_grad:
-        return _Compress.apply(by_field, x, x0)
-    return _compress(by_field, x, x0)
+    with full_precision(x):
+        return (_Compress.apply if by_field.requires_grad else _compress)(by_field, x, x0)
 
 
 def _compress(by_field: Tensor, x: Tensor, x0: Tensor) -> Tensor:
@@ -71,7 +73,7 @@ def _compress(by_field: Tensor, x: Tensor, x0: Tensor) -> Tensor:
 class _Compress(torch.autograd.Function):
     """Keeps only its inputs for the backward pass, and works on few enough columns to stay in the cache."""
 
-    CPU_COLUMNS = 2048
+    CPU_NUMBERS, FEWEST_COLUMNS = 1 << 17, 2048
 
     @staticmethod
     def forward(ctx: Any, by_field: Tensor, x: Tensor, x0: Tensor) -> Tensor:
@@ -94,6 +96,9 @@ class _Compress(torch.autograd.Function):
 
     @staticmethod
     def parts(*tensors: Tensor) -> list[list[Tensor]]:
-        columns = _Compress.CPU_COLUMNS if tensors[0].is_cpu else tensors[0].shape[1]
+        columns = tensors[0].shape[1]
+        if tensors[0].is_cpu:
+            fitting = _Compress.CPU_NUMBERS >> (max(map(len, tensors)) - 1).bit_length()
+            columns = max(fitting, _Compress.FEWEST_COLUMNS)
         pieces = zip(*(tensor.split(columns, dim=1) for tensor in tensors), strict=True)
         return [[piece.contiguous() for piece in part] for part in pieces]

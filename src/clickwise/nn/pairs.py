@@ -6,6 +6,7 @@ Elementwise products keep the batch as the last axis. Each operation then runs a
 neighbouring numbers and not along the ten or so of one embedding, which is several times faster.
 """
 
+from contextlib import nullcontext
 from typing import Any, Literal
 
 import torch
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from clickwise.nn.dropout import Dropout
 from clickwise.nn.init import initialise
 from clickwise.nn.limits import check_row_size
+from clickwise.nn.precision import full_precision
 
 Sharing = Literal["all", "field", "pair"]
 """Whether there is one matrix for all pairs, one for each left field, or one for each pair."""
@@ -137,7 +139,9 @@ class PairAttention(nn.Module):
     def forward(self, fields: Tensor) -> Tensor:
         x = batch_last(fields)
         products = self.pairs(x, x)
-        weights = self.dropout(torch.softmax(self._scores(products), dim=0))
+        # The products are too narrow for bf16 to repay its conversions on a CPU.
+        with full_precision(x) if x.is_cpu else nullcontext():
+            weights = self.dropout(torch.softmax(self._scores(products), dim=0))
         return (products * weights[:, None]).sum(dim=0).T
 
     def _scores(self, products: Tensor) -> Tensor:
