@@ -78,8 +78,8 @@ def test_inner_products(matches, fields):
 
 @pytest.mark.parametrize("fields", [1, 2, 4])
 @pytest.mark.parametrize("sharing", ["all", "field", "pair"])
-def test_bilinear_interaction(matches, fields, sharing):
-    layer = BilinearInteraction(fields, 2, 3, sharing)
+def test_bilinear_interaction(matches, scrambled, fields, sharing):
+    layer = scrambled(BilinearInteraction(fields, 2, 3, sharing))
 
     def product(x, pair, i, j, group):
         w = layer.weight[{"all": 0, "field": i, "pair": pair}[sharing], group]

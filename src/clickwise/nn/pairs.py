@@ -108,14 +108,15 @@ class InnerProducts(nn.Module):
 class BilinearInteraction(nn.Module):
     """(W e_i) * e_j for each pair (Huang et al. 2019), on S sets of fields that each have their own W.
 
-    F x S x D x B -> P x S x D x B.
+    F x S x D x B -> P x S x D x B. W starts as a small multiple of the identity, so the layer starts as plain
+    products. From a random W it learns more slowly, and ends a little worse.
     """
 
     def __init__(self, fields: int, sets: int, dim: int, sharing: Sharing) -> None:
         super().__init__()
         self.sharing, self.pairs = sharing, PairProducts(fields, sets * dim)
         count = {"all": 1, "field": fields, "pair": self.pairs.count}[sharing]
-        self.weight = nn.Parameter(torch.randn(count, sets, dim, dim) * dim**-0.5)
+        self.weight = nn.Parameter(0.1 * torch.eye(dim).repeat(count, sets, 1, 1))
 
     def forward(self, x: Tensor) -> Tensor:
         if self.sharing != "pair":

@@ -27,7 +27,7 @@ Say = Callable[[str], None]
 
 _ALL_TRAINING_CHANGED = "0.1.0"
 _TRAINING_CHANGED = dict.fromkeys(
-    ["adaensemble", "afm", "auto", "autoint", "ecanfm", "finalmlp", "hofm", "nfm"], "0.2.0"
+    ["adaensemble", "afm", "auto", "autoint", "ecanfm", "fibinet", "finalmlp", "hofm", "nfm"], "0.2.0"
 )
 """The latest release in which the same settings came to train another model. Earlier runs are done again."""
 
