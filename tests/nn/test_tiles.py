@@ -1,4 +1,4 @@
-"""Products of tiles against einsum, and the threads that run them."""
+"""Operations on tiles against PyTorch's own, and the threads that run them."""
 
 import sys
 import threading
@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from clickwise.nn.loops import in_parallel, shares
+from clickwise.nn.tile_softmax import TileSoftmax
 from clickwise.nn.tiles import row_products
 
 
@@ -37,6 +38,18 @@ def test_row_products_and_their_gradients_are_exact_before_one_rounding(dtype, s
         [y, *torch.autograd.grad(y, [left, right], direction)] for y in (row_products(left, right), expected)
     ]
     torch.testing.assert_close(*results, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-6), (torch.bfloat16, 1e-2)])
+@pytest.mark.parametrize("spread", [0.1, 3, 300, 1e30])
+@pytest.mark.parametrize("keys", [1, 7])
+def test_softmax_and_its_gradient(dtype, error, spread, keys):
+    torch.manual_seed(0)
+    scores = (torch.randn(2, 5, keys, 37) * spread).to(dtype).requires_grad_()
+    direction = torch.randn_like(scores)
+    both = TileSoftmax.apply(scores), scores.double().softmax(dim=2).to(dtype)
+    results = [[y, *torch.autograd.grad(y, scores, direction)] for y in both]
+    torch.testing.assert_close(*results, rtol=error, atol=error)
 
 
 @pytest.mark.parametrize("count", [0, 1, 5, 100])

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from clickwise.nn.init import initialise
 from clickwise.nn.limits import check_row_size
 from clickwise.nn.precision import full_precision
+from clickwise.nn.tile_softmax import TileSoftmax
 from clickwise.nn.tiles import project, row_products
 
 EXCLUDED = -1e9
@@ -53,7 +54,7 @@ class SelfAttention(nn.Module):
         query, key, value = self.project.weight.chunk(3)
         by_head = (len(x) * self.heads, -1, *x.shape[2:])
         q, k, v = (project(weight, x).view(by_head) for weight in (query * self.scale, key, value))
-        weights = row_products(q.transpose(1, 2), k.transpose(1, 2)).float().softmax(dim=2)
+        weights = TileSoftmax.apply(row_products(q.transpose(1, 2), k.transpose(1, 2)))
         return row_products(v, weights).view(len(x), -1, *x.shape[2:])
 
     def weights(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
