@@ -9,7 +9,7 @@ import torch
 
 from clickwise.errors import UserError
 from clickwise.fields import Field
-from clickwise.models.autoint import InteractingLayer
+from clickwise.models.autoint import AutoInt, AutoIntConfig, InteractingLayer
 from clickwise.models.base import DeepConfig
 from clickwise.models.nfm import NFM
 from clickwise.testing import random_batch, small_network
@@ -164,6 +164,12 @@ def test_nfm_starts_its_first_layer_by_the_width_of_its_input():
 def test_autoint_starts_queries_keys_and_values_as_square_xavier_layers():
     for matrix in InteractingLayer(128, 128, 4).attention.project.weight.chunk(3):
         assert matrix.std().item() == pytest.approx(128**-0.5, rel=0.05)
+
+
+def test_autoint_starts_its_first_layer_by_the_width_of_its_input():
+    model = AutoInt(AutoIntConfig(name="autoint", embedding_dim=10, width=128), FIELDS)
+    for weight in model.layers[0].parameters():
+        assert weight.std().item() == pytest.approx((2 / 10) ** 0.5, rel=0.1)
 
 
 @pytest.mark.parametrize("width", [8, 14])

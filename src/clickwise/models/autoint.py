@@ -80,6 +80,9 @@ class AutoInt(Architecture):
         check_attention_size(len(fields), config.heads, "model.heads")
         inputs = [config.embedding_dim] + [config.width] * (config.layers - 1)
         self.layers = nn.Sequential(*(InteractingLayer(size, config.width, config.heads) for size in inputs))
+        # From Xavier's start to He's, which a wide output does not shrink: L2 keeps the embeddings small.
+        for weight in self.layers[0].parameters():
+            weight.detach().mul_((1 + config.width / config.embedding_dim) ** 0.5)
         self.head = Head(len(fields) * config.width)
         self._numbers_in_row = len(fields) * (config.width + config.heads * len(fields))
         mlp = config.mlp(len(fields) * config.embedding_dim)
