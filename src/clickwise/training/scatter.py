@@ -1,14 +1,15 @@
 """Adding a batch's gradients into an array of the table's size."""
 
 import numpy as np
-from numba import njit
 from torch import Tensor
+
+from clickwise.nn.loops import array, loop
 
 
 def add_rows(total: Tensor, rows: Tensor, values: Tensor) -> None:
     """total[rows[i]] += values[i], in order. On a CPU, `index_add_` sorts first and takes far longer."""
     if total.is_cpu:
-        _add_rows(total.numpy(), rows.numpy(), values.contiguous().numpy())
+        _add_rows(array(total), array(rows), array(values.contiguous()))
     else:
         total.index_add_(0, rows, values)
 
@@ -21,7 +22,7 @@ def clear_rows(total: Tensor, rows: Tensor) -> None:
         total.index_fill_(0, rows, 0)
 
 
-@njit(cache=True, nogil=True)
+@loop
 def _add_rows(total: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
     for i in range(len(rows)):
         target, source = total[rows[i]], values[i]
